@@ -7,21 +7,15 @@ use pawl_core::{
     BoxFuture,
     guardrail::{Guardrail, Screening, Stage},
     message::ToolCall,
-    policy::{HOST, UNSANDBOXED},
     standing::is_covered,
-    text::did_you_mean,
 };
 use pawl_engine::{Explanation, Guard};
 use regex::{NoExpand, Regex};
 
-use crate::{
-    Error, Pawl, SessionId,
-    toolset::{installed, toolbox},
-};
+use crate::{Error, Pawl, SessionId};
 
 impl Pawl {
     pub(crate) async fn guard(&self, settings: &Settings, workspace: &Path) -> Result<Guard, Error> {
-        check_rules(settings)?;
         let safety = &settings.safety;
         let patterns = safety.guardrails.iter().map(|settings| {
             let regex = Regex::new(&settings.pattern).map_err(Error::usage)?;
@@ -37,6 +31,7 @@ impl Pawl {
             confinement: Arc::new(safety.confinement.clone()),
             secrets: settings.secrets(&self.sources),
             guardrails: patterns.chain(self.guardrails.iter().cloned().map(Ok)).collect::<Result<_, _>>()?,
+            hooks: self.hooks(settings),
             trusted,
             patience: safety.approval_timeout,
         })
@@ -57,32 +52,13 @@ impl Pawl {
         };
         let agent = agent.or(known.as_ref().map(|known| known.agent.as_str())).unwrap_or("default");
         let workspace = self.workspace_of(self.settings.agent(agent)?)?;
-        let engine = self.engine(&self.settings, &workspace, toolbox(&self.settings, agent)?).await?;
+        let engine = self
+            .engine(&self.settings, &workspace, self.toolbox(&self.settings, agent, &workspace).await?)
+            .await?;
         let call = ToolCall::parse(String::new(), tool.into(), arguments);
-        engine.tools.bind(&call.name, &call.arguments).map_err(Error::usage)?;
+        engine.tools.bind(&call.name, &call.arguments).await.map_err(Error::usage)?;
         Ok(engine.explain(self.journal().await?, &workspace, &records, &call).await?)
     }
-}
-
-/// A rule with a misspelled name would silently protect nothing.
-fn check_rules(settings: &Settings) -> Result<(), Error> {
-    let policy = &settings.safety.policy;
-    for (list, rules) in [("allow", &policy.allow), ("ask", &policy.ask), ("deny", &policy.deny)] {
-        let Some(tools) = (!rules.is_empty()).then(installed) else { continue };
-        let names = || tools.entries().iter().map(|entry| entry.tool.name()).chain([HOST, UNSANDBOXED]);
-        // A name with a wildcard may be meant for tools that come and go.
-        let unknown =
-            rules.iter().find(|rule| !rule.name().contains('*') && !names().any(|name| rule.names(name)));
-        if let Some(rule) = unknown {
-            let typed = if rule.names("bash") { "shell" } else { rule.name() };
-            return Err(Error::usage(format!(
-                "the rule `{rule}` in `security.{list}` names no tool{} `pawl tools list` shows all, and \
-                 `pawl config` where the rule stands",
-                did_you_mean(typed, names())
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// A guardrail from the settings.

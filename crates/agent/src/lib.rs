@@ -10,7 +10,9 @@ mod costs;
 mod embedder;
 mod error;
 mod guard;
+mod hooks;
 mod host;
+mod mcp;
 mod memory;
 mod model;
 mod pawl;
@@ -20,6 +22,7 @@ mod resume;
 mod rewind;
 mod run;
 mod sessions;
+mod skills;
 mod standing;
 mod task;
 mod toolset;
@@ -55,7 +58,7 @@ pub fn supervise_if_asked() {
 #[doc(hidden)]
 pub mod internal {
     pub use pawl_config::{Entry as Setting, Flag};
-    pub use pawl_core::{approval, event, journal, memory, message, model, policy, text};
+    pub use pawl_core::{approval, event, extension, hook, journal, memory, message, model, policy, text};
     pub use pawl_engine::{Explanation, Update, check_requests};
     pub use pawl_files::{Conflict, OnConflict};
     pub use pawl_memory::{Added, Draft, Step};
@@ -65,7 +68,9 @@ pub mod internal {
         audit::AuditEntry,
         catalog::ModelInfo,
         costs::{Cost, CostKey},
+        mcp::surface as mcp,
         rewind::Rewind,
+        skills::surface as skills,
         standing::TrustOffer,
         toolset::{AgentInfo, ToolInfo},
     };

@@ -35,6 +35,8 @@ pub struct Pawl {
     pub(crate) guardrails: Vec<Arc<dyn Guardrail>>,
     /// By provider.
     pub(crate) health: Mutex<HashMap<String, Arc<Health>>>,
+    pub(crate) mcp: crate::mcp::Connections,
+    pub(crate) visits: crate::hooks::Visits,
     store: OnceCell<Arc<SqliteJournal>>,
 }
 
@@ -212,6 +214,8 @@ impl Builder {
             trees,
             guardrails,
             health: Mutex::default(),
+            mcp: Default::default(),
+            visits: Default::default(),
             store: OnceCell::new_with(store),
         })
     }

@@ -14,11 +14,7 @@ use pawl_core::{
 use pawl_engine::{Resumption, Tape};
 use tokio::time::Instant;
 
-use crate::{
-    Error, Pawl, Prepared,
-    prepared::Plan,
-    toolset::{installed, toolbox},
-};
+use crate::{Error, Pawl, Prepared, prepared::Plan};
 
 /// How long another process gets to cancel its run.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
@@ -84,7 +80,13 @@ impl Pawl {
             settings.model_for(&AgentSettings { model: Some(start.model.clone()), ..Default::default() });
         let needs_model = !start.model.is_empty() && run.cancelling().is_none();
         let limits = settings.limits_for(start.limits, run.is_stopped());
-        let mut engine = self.engine(&settings, &start.workspace, toolbox(&settings, &start.agent)?).await?;
+        let mut engine = self
+            .engine(
+                &settings,
+                &start.workspace,
+                self.toolbox(&settings, &start.agent, &start.workspace).await?,
+            )
+            .await?;
         Arc::make_mut(&mut engine.guard.policy).approve = limits.approve;
         Arc::make_mut(&mut engine.guard.confinement).unsandboxed = !limits.sandbox;
         if needs_model {
@@ -137,7 +139,9 @@ impl Pawl {
                     };
                     let before = open.outcome();
                     let workspace = open.start().workspace.clone();
-                    let engine = self.engine(&self.settings, &workspace, installed()).await?;
+                    let engine = self
+                        .engine(&self.settings, &workspace, self.installed(&self.settings, &workspace).await?)
+                        .await?;
                     let cancel = CancellationToken::new();
                     let ended = engine
                         .cancel_open_run(&mut tape, CancelReason::Stopped, &cancel, &mut |_| {})

@@ -8,9 +8,7 @@ use pawl_core::{
 use pawl_engine::{Tape, UNTRUSTED, Work};
 use serde_json::Value;
 
-use crate::{
-    Error, Pawl, Prepared, RunResult, Task, attachments, prepared::Plan, task::What, toolset::toolbox,
-};
+use crate::{Error, Pawl, Prepared, RunResult, Task, attachments, prepared::Plan, task::What};
 
 impl Pawl {
     /// Runs a task until it ends, or waits for a person.
@@ -34,8 +32,8 @@ impl Pawl {
         let latest = tape.state().run().map(|run| run.start().agent.clone());
         let name = task.agent.or(latest).unwrap_or_else(|| "default".into());
         let agent = self.settings.agent(&name)?;
-        let tools = toolbox(&self.settings, &name)?;
         let workspace = self.workspace_of(agent)?;
+        let tools = self.toolbox(&self.settings, &name, &workspace).await?;
         let settings = self.settings.model_for(agent);
         let caller = self.caller.clone();
 

@@ -1,9 +1,13 @@
 //! The agents in the settings, and the tools that each has.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pawl_config::{AgentSettings, Settings};
-use pawl_core::{text::did_you_mean, toolbox::Toolbox};
+use pawl_core::{
+    policy::{HOST, UNSANDBOXED, matches_name},
+    text::did_you_mean,
+    toolbox::Toolbox,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -45,8 +49,14 @@ impl Pawl {
 
     /// The tools of one agent, or all that are installed.
     #[doc(hidden)]
-    pub fn tools(&self, agent: Option<&str>) -> Result<Vec<ToolInfo>, Error> {
-        let tools = agent.map_or_else(|| Ok(installed()), |name| toolbox(&self.settings, name))?;
+    pub async fn tools(&self, agent: Option<&str>) -> Result<Vec<ToolInfo>, Error> {
+        let workspace = self.workspace_of(self.settings.agent(agent.unwrap_or("default"))?)?;
+        let tools = match agent {
+            Some(name) => self.toolbox(&self.settings, name, &workspace).await?,
+            None => self.installed(&self.settings, &workspace).await?,
+        };
+        let (tools, faults) = tools.unpacked().await;
+        faults.iter().for_each(|fault| self.host.notice(fault));
         let described = tools.entries().iter().map(|entry| {
             let (spec, group) = (entry.tool.spec(&tools), entry.tool.group().to_owned());
             ToolInfo {
@@ -59,31 +69,66 @@ impl Pawl {
         });
         Ok(described.collect())
     }
+
+    /// Every tool that there is for work in `workspace`.
+    pub(crate) async fn installed(&self, settings: &Settings, workspace: &Path) -> Result<Toolbox, Error> {
+        let own = pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools());
+        let tools = self.with_skills(own.collect(), settings, workspace).await?;
+        Ok(self.mcp_shelf(settings, workspace).await?.into_iter().fold(tools, Toolbox::with_shelf))
+    }
+
+    /// The tools of the agent `name`.
+    pub(crate) async fn toolbox(
+        &self,
+        settings: &Settings,
+        name: &str,
+        workspace: &Path,
+    ) -> Result<Toolbox, Error> {
+        let (agent, mut tools) = (settings.agent(name)?, self.installed(settings, workspace).await?);
+        check_rules(settings, &tools)?;
+        let mut named = agent.tools.iter().flatten().chain(&agent.pin);
+        if let Some(unknown) = named.find(|tool| !may_name_a_tool(&tools, tool)) {
+            return Err(Error::usage(format!(
+                "[agents.{name}] names the tool `{unknown}`, which does not exist{} `pawl tools list` shows all",
+                did_you_mean(unknown, tools.entries().iter().map(|entry| entry.tool.name())),
+            )));
+        }
+        let mut pinned = &agent.pin;
+        if let Some(only) = &agent.tools {
+            tools = tools.only(only);
+            // An agent that can't search for tools is shown all that it has.
+            if !["find_tools", "use_tool"].iter().all(|tool| only.iter().any(|name| matches_name(name, tool)))
+            {
+                pinned = only;
+            }
+        }
+        let (tools, faults) = tools.pin(pinned).await;
+        faults.iter().for_each(|fault| self.host.notice(fault));
+        Ok(tools)
+    }
 }
 
-pub(crate) fn installed() -> Toolbox {
-    pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools()).collect()
+/// A name with a wildcard, or of an MCP tool, may be meant for tools that come and go.
+fn may_name_a_tool(tools: &Toolbox, name: &str) -> bool {
+    name.contains('*') || name.starts_with("mcp__") || tools.may_have(name)
 }
 
-/// The tools of the agent `name`.
-pub(crate) fn toolbox(settings: &Settings, name: &str) -> Result<Toolbox, Error> {
-    let agent = settings.agent(name)?;
-    let mut entries = installed().entries().to_vec();
-    let names = || entries.iter().map(|entry| entry.tool.name());
-    let mut named = agent.tools.iter().flatten().chain(&agent.pin);
-    if let Some(unknown) = named.find(|tool| !names().any(|known| known == *tool)) {
-        return Err(Error::usage(format!(
-            "[agents.{name}] names the tool `{unknown}`, which does not exist{} `pawl tools list` shows all",
-            did_you_mean(unknown, names()),
-        )));
+/// A rule with a misspelled name would silently protect nothing.
+fn check_rules(settings: &Settings, tools: &Toolbox) -> Result<(), Error> {
+    let policy = &settings.safety.policy;
+    let names = || tools.entries().iter().map(|entry| entry.tool.name()).chain([HOST, UNSANDBOXED]);
+    for (list, rules) in [("allow", &policy.allow), ("ask", &policy.ask), ("deny", &policy.deny)] {
+        let unknown = rules
+            .iter()
+            .find(|rule| !names().any(|name| rule.names(name)) && !may_name_a_tool(tools, rule.name()));
+        if let Some(rule) = unknown {
+            let typed = if rule.names("bash") { "shell" } else { rule.name() };
+            return Err(Error::usage(format!(
+                "the rule `{rule}` in `security.{list}` names no tool{} `pawl tools list` shows all, and \
+                 `pawl config` where the rule stands",
+                did_you_mean(typed, names())
+            )));
+        }
     }
-    let lists = |list: &[String], tool: &str| list.iter().any(|listed| listed == tool);
-    let has = |tool: &str| agent.tools.as_deref().is_none_or(|tools| lists(tools, tool));
-    // An agent that can't search for tools is shown all that it has.
-    let searches = has("find_tools") && has("use_tool");
-    entries.retain(|entry| has(entry.tool.name()));
-    for entry in &mut entries {
-        entry.pinned |= !searches || lists(&agent.pin, entry.tool.name());
-    }
-    Ok(entries.into_iter().collect())
+    Ok(())
 }

@@ -54,6 +54,12 @@ pub enum Command {
     /// List the tools, or call one
     #[command(subcommand)]
     Tools(ToolsCommand),
+    /// Add, list, remove and log in to MCP servers, or be one
+    #[command(subcommand)]
+    Mcp(crate::mcp::McpCommand),
+    /// Make, find, install and manage skills and plugins
+    #[command(subcommand)]
+    Skills(crate::skills::SkillsCommand),
     /// List models, with their sizes, prices and abilities
     Models {
         /// Only those with this in their id

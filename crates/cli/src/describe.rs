@@ -3,6 +3,7 @@
 use pawl_agent::internal::{
     approval::Decision,
     event::{CancelReason, Event, Outcome, Record, Resumer},
+    hook::Hooked,
     message::{ToolCall, Usage},
     text::one_line,
 };
@@ -103,6 +104,14 @@ pub fn notice(event: &Event) -> Option<String> {
             let verb = if guarded.blocked.is_some() { "blocked" } else { "masked part of" };
             format!("the guardrail `{}` {verb} a text", guarded.guardrail)
         }
+        Event::Hooked(Hooked { on, reaction, .. }) => {
+            let blocked = reaction.blocked.iter().map(|why| format!("a {} hook objects: {why}", on.as_str()));
+            let changed =
+                reaction.arguments.iter().map(|new| format!("a hook changed the arguments to {new}"));
+            let lines: Vec<_> = blocked.chain(changed).chain(reaction.notices.clone()).collect();
+            one_line(&(!lines.is_empty()).then(|| lines.join("; "))?, 400)
+        }
+        Event::CallMade { call: made, .. } => format!("  → {}", call(made)),
         Event::Tainted { source } => format!("tainted by {source}"),
         Event::TaintCleared(caller) => format!("taint cleared by {}", caller.principal),
         Event::FilesChanged(changes) if changes.files.is_empty() => return None,
@@ -120,6 +129,9 @@ pub fn notice(event: &Event) -> Option<String> {
         Event::PromptSet(_)
         | Event::StandingChanged { .. }
         | Event::Spent(_)
+        | Event::SkillChanged(_)
+        | Event::PluginChanged(_)
+        | Event::McpToolsTrusted { .. }
         | Event::Mended(_)
         | Event::Remembered(_)
         | Event::Learned(_)

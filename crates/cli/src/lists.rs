@@ -79,8 +79,8 @@ pub fn agents(pawl: &Pawl, format: Format) -> Result<(), Error> {
     })
 }
 
-pub fn tools(pawl: &Pawl, agent: Option<&str>, format: Format) -> Result<(), Error> {
-    print(&pawl.tools(agent)?, format, ["TOOL", "GROUP", "PINNED", "DESCRIPTION"], |tool| {
+pub async fn tools(pawl: &Pawl, agent: Option<&str>, format: Format) -> Result<(), Error> {
+    print(&pawl.tools(agent).await?, format, ["TOOL", "GROUP", "PINNED", "DESCRIPTION"], |tool| {
         let pinned = if tool.pinned { "yes" } else { "no" };
         [tool.name.clone(), tool.group.clone(), pinned.into(), one_line(&tool.description, 80)]
     })

@@ -7,6 +7,8 @@ mod describe;
 mod knowledge;
 mod lists;
 mod markdown;
+mod mcp;
+mod mcp_serve;
 mod memory;
 mod output;
 mod policy;
@@ -17,6 +19,7 @@ mod replay;
 mod rewind;
 mod run;
 mod sessions;
+mod skills;
 mod terminal;
 mod upkeep;
 
@@ -66,8 +69,10 @@ async fn dispatch(command: Command) -> Result<ExitCode, Error> {
         Command::Backup { folder } => upkeep::backup(&open_anyway().await?, &folder).await?,
         Command::Tools(ToolsCommand::Call(args)) => return run::tool(args).await,
         Command::Tools(ToolsCommand::List { agent, all, format }) => {
-            lists::tools(&open(vec![]).await?, (!all).then_some(&agent), format)?
+            lists::tools(&open(vec![]).await?, (!all).then_some(&agent), format).await?
         }
+        Command::Mcp(command) => mcp::dispatch(command).await?,
+        Command::Skills(command) => skills::dispatch(command).await?,
         Command::Sessions(command) => sessions::dispatch(&open_anyway().await?, command).await?,
         Command::Memory(command) => memory::dispatch(&open(vec![]).await?, command).await?,
         Command::Knowledge(command) => knowledge::dispatch(&open(vec![]).await?, command).await?,

@@ -10,6 +10,7 @@ use pawl_agent::{
     internal::{
         Update,
         event::{Event, Record, Status, Waiting},
+        hook::Moment,
         message::ToolCall,
         model::Delta,
         text::one_line,
@@ -60,6 +61,16 @@ impl Progress {
             }
             (RunFormat::Text, Update::Streaming { delta: Delta::Text(text), .. }) if self.streams => {
                 self.stream(text)
+            }
+            (RunFormat::StreamJson, Update::Progress { session, run, call, text }) => {
+                let time = jiff::Timestamp::now();
+                output::json(
+                    &json!({ "time": time, "session": session, "run": run, "type": "tool_progress", "id": call, "text": text }),
+                )
+            }
+            (RunFormat::Text, Update::Progress { text, .. }) => {
+                text.lines().for_each(|line| terminal::aside(&format!("  {}", one_line(line, 160))));
+                Ok(())
             }
             (RunFormat::Text, Update::Streaming { .. }) => Ok(()),
             (RunFormat::Text, Update::Recorded(record)) => self.narrate(record),
@@ -114,9 +125,19 @@ impl Progress {
             | Event::MemoriesDrawn(_)
             | Event::RunResumed { .. }
             | Event::Guarded(_)
+            | Event::CallMade { .. }
             | Event::Forked { .. }
             | Event::Rewound { .. } => {
                 describe::notice(&record.event).iter().for_each(|line| terminal::aside(line));
+            }
+            Event::Hooked(hooked) => {
+                // A blocked call or message has an error of its own.
+                let told = matches!(hooked.on, Moment::BeforeTool | Moment::Message)
+                    && hooked.reaction.blocked.is_some();
+                describe::notice(&record.event)
+                    .iter()
+                    .filter(|_| !told)
+                    .for_each(|line| terminal::aside(line));
             }
             Event::RunStarted(_) => (self.shown, self.calls) = (false, Vec::new()),
             Event::PromptSet(_)
@@ -131,6 +152,9 @@ impl Progress {
             | Event::TaintCleared(_)
             | Event::StandingChanged { .. }
             | Event::Spent(_)
+            | Event::SkillChanged(_)
+            | Event::PluginChanged(_)
+            | Event::McpToolsTrusted { .. }
             | Event::Mended(_)
             | Event::Remembered(_)
             | Event::Learned(_)

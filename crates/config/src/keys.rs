@@ -140,6 +140,8 @@ pub(crate) static ROWS: &[Row] = &[
     row("memory.embedder", Kind::ModelId, Stranger::Never),
     row("memory.redis_url", Kind::Secret, Stranger::Never),
     row("memory.recall_tokens", number(0, 100_000, Some(600)), Stranger::Never),
+    row("skills.registry", Kind::Url, Stranger::Never),
+    row("skills.keys", Kind::List(Item::Name), Stranger::Never).adds(),
     row("guardrails.*.pattern", Kind::Pattern, Stranger::Never),
     row(
         "guardrails.*.on",

@@ -25,5 +25,5 @@ pub use layers::{WORKSPACE_FILE, load, load_defaults};
 pub use memory::MemorySettings;
 pub use models::ModelSettings;
 pub use safety::{GuardrailSettings, Safety, WebSettings};
-pub use settings::{AgentSettings, Entry, Settings};
+pub use settings::{AgentSettings, Entry, Settings, SkillSettings};
 pub use sources::{Flag, Sources, home};

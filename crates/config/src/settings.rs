@@ -6,8 +6,9 @@ use pawl_core::{
     budget::{Budget, Measure, Period},
     catalog::{Facts, ProviderSettings},
     event::Limits,
+    extension::{Hook, McpServer},
     secrets::Secrets,
-    standing::Fingerprint,
+    standing::{Fingerprint, is_covered},
     text::{nearest, one_line},
 };
 use serde::Serialize;
@@ -42,6 +43,12 @@ pub struct Settings {
     pub safety: Safety,
     pub web: WebSettings,
     pub memory: MemorySettings,
+    /// By name.
+    pub mcp: BTreeMap<String, McpServer>,
+    pub hooks: Vec<Hook>,
+    pub skills: SkillSettings,
+    /// Whether `directory` is trusted with its files as they are.
+    pub trusted: bool,
     /// The workspace's files that gave settings, as they were read.
     pub files: Fingerprint,
     /// What was left out or ignored, for the user to see.
@@ -64,6 +71,14 @@ pub struct AgentSettings {
     pub knowledge_tokens: u64,
     /// Whether a model is asked after each run what to remember.
     pub draw_memories: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct SkillSettings {
+    /// The address of a JSON index.
+    pub registry: Option<String>,
+    /// The public keys whose signatures count.
+    pub keys: Vec<String>,
 }
 
 /// One setting as `pawl config` shows it.
@@ -116,6 +131,13 @@ impl Settings {
             safety,
             web,
             memory: MemorySettings::new(&layers),
+            mcp: BTreeMap::new(),
+            hooks: Vec::new(),
+            skills: SkillSettings {
+                registry: section(Key::dotted("skills")).text("registry"),
+                keys: section(Key::dotted("skills")).all("keys").map(String::from).collect(),
+            },
+            trusted: sources.trusted.as_ref().is_some_and(|trusted| is_covered(&files, trusted)),
             files,
             notices,
             layers,

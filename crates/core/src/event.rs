@@ -10,7 +10,9 @@ use crate::{
     approval::{Approval, Decision},
     budget::{Budget, Measure, Period, Used},
     compaction::Compaction,
+    extension::ExtensionChange,
     guardrail::Stage,
+    hook::Hooked,
     id::{BlobId, SessionId},
     memory::{Document, Note, Recollection},
     message::{Attachment, Reply, ToolCall, ToolSpec, Usage},
@@ -105,6 +107,13 @@ pub enum Event {
     },
     /// The owner vouches for all that the session has read so far.
     TaintCleared(Caller),
+    /// The user's hooks had something to say.
+    Hooked(Hooked),
+    /// The call `by` makes an inner call, and goes on once that has its result.
+    CallMade {
+        by: String,
+        call: ToolCall,
+    },
     ToolStarted(Started),
     ToolFinished(Finished),
     /// A process took up a run that another had left. Calls that were open then are recovered, not performed.
@@ -148,6 +157,16 @@ pub enum Event {
         id: String,
         /// `user` or `session ID`.
         by: String,
+    },
+    /// In a stream of extensions, like the next two.
+    SkillChanged(ExtensionChange),
+    PluginChanged(ExtensionChange),
+    /// The model may be shown these tools of the server while they stay as they are described here.
+    McpToolsTrusted {
+        server: String,
+        tools: Vec<ToolSpec>,
+        #[serde(flatten)]
+        caller: Caller,
     },
     /// In the stream of the kill switch or of a workspace.
     StandingChanged {
@@ -515,6 +534,11 @@ impl Event {
             | Self::ModelThrottled { .. }
             | Self::AnswerChecked { .. }
             | Self::Spent(_)
+            | Self::SkillChanged(_)
+            | Self::PluginChanged(_)
+            | Self::McpToolsTrusted { .. }
+            | Self::Hooked(_)
+            | Self::CallMade { .. }
             | Self::Compacted(_)
             | Self::Hinted { .. }
             | Self::Mended(_)

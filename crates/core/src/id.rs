@@ -9,6 +9,7 @@ pub const MAX_SESSION_ID: usize = 128;
 
 /// Starts the names of the streams that are no sessions. Nobody can type such a name.
 const STREAM: char = '$';
+const EXTENSIONS: &str = "$extensions:";
 const FAILURE: &str = "$failure:";
 const KNOWLEDGE: &str = "$knowledge:";
 const MEMORY: &str = "$memory:";
@@ -65,6 +66,11 @@ impl SessionId {
     /// The stream of one principal's documents.
     pub fn of_knowledge(principal: &str) -> Self {
         Self(format!("{KNOWLEDGE}{}", &blake3::hash(principal.as_bytes()).to_hex()[..32]).into())
+    }
+
+    /// The stream of what was decided about the extensions that `key` stands for.
+    pub fn of_extensions(key: &str) -> Self {
+        Self(format!("{EXTENSIONS}{}", &blake3::hash(key.as_bytes()).to_hex()[..32]).into())
     }
 
     pub fn holds_decisions(&self) -> bool {

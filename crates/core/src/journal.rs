@@ -175,6 +175,11 @@ impl SessionSummary {
             | Event::ModelThrottled { .. }
             | Event::AnswerChecked { .. }
             | Event::Spent(_)
+            | Event::SkillChanged(_)
+            | Event::PluginChanged(_)
+            | Event::McpToolsTrusted { .. }
+            | Event::Hooked(_)
+            | Event::CallMade { .. }
             | Event::Compacted(_)
             | Event::Hinted { .. }
             | Event::Mended(_)

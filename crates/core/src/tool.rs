@@ -12,11 +12,11 @@ use crate::{
     BoxFuture, CancellationToken, arguments,
     commands::{Commands, Hosts},
     confinement::Confinement,
-    event::{EffectClass, Intent},
+    event::{EffectClass, Finished, Intent},
     id::SessionId,
     journal::Blobs,
     memory::Scope,
-    message::{Attachment, ToolSpec},
+    message::{Attachment, ToolCall, ToolSpec},
     policy::{Assessment, Policy, Tier},
     secrets::Secrets,
     services::Services,
@@ -25,6 +25,9 @@ use crate::{
 
 /// Output beyond this many bytes reaches the model as its head and tail, with a reference to the rest.
 pub const MAX_OUTPUT: usize = 32 * 1024;
+
+/// How many inner calls one call may make.
+pub const MAX_INNER_CALLS: usize = 256;
 
 /// Starts every result that can't say whether a call took effect.
 pub const OUTCOME_UNKNOWN: &str =
@@ -99,6 +102,26 @@ pub struct ToolContext {
     pub scope: Scope,
     /// What the caller has read that may be an attacker's words.
     pub taint: Option<String>,
+    /// The inner calls that this call has made so far, with their results. See [`Output::calls`].
+    pub inner: Vec<(ToolCall, Finished)>,
+    pub progress: Progress,
+}
+
+/// Tells whoever watches a call how it is getting on. Nothing of this is journaled, and no model sees it.
+#[derive(Clone, Default)]
+pub struct Progress(Option<Arc<Listener>>);
+
+type Listener = dyn Fn(&str) + Send + Sync;
+
+impl Progress {
+    pub fn new(listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(listener)))
+    }
+
+    /// `text` follows what was reported before, so it brings its own line ends.
+    pub fn report(&self, text: &str) {
+        self.0.iter().for_each(|listener| listener(text));
+    }
 }
 
 /// What a call gives back: the content of `spool`, if there is one, and then `text`.
@@ -112,6 +135,10 @@ pub struct Output {
     /// The call has not ended, but waits for leave to connect to this host. A person is asked, and
     /// then [`Tool::recover`] is called with the answer in `cx.hosts`.
     pub wants_host: Option<String>,
+    /// The call has not ended, but makes an inner call of this name with these arguments. That passes the gate
+    /// and is journaled like any other, and may wait for a person. Then [`Tool::run`] is called afresh, perhaps in
+    /// another process, with the result at the end of `cx.inner`.
+    pub calls: Option<(String, Value)>,
     /// A source of taint that only running the call could show.
     pub taints: Option<String>,
 }
@@ -163,6 +190,10 @@ pub trait AnyTool: Send + Sync {
 pub trait Call: Send + Sync {
     fn effect(&self) -> EffectClass;
     fn forward(&self) -> Option<(String, Value)>;
+    /// The tools of its inner calls, if those are not the caller's.
+    fn tools(&self) -> Option<Arc<Toolbox>> {
+        None
+    }
     fn assess<'a>(&'a self, cx: &'a ToolContext) -> BoxFuture<'a, Result<Assessment, ToolError>>;
     fn preview<'a>(&'a self, cx: &'a ToolContext) -> BoxFuture<'a, Result<Option<String>, ToolError>>;
     fn prepare<'a>(&'a self, cx: &'a ToolContext) -> BoxFuture<'a, Result<Intent, ToolError>>;

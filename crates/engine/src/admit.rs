@@ -1,7 +1,9 @@
 //! Acts on what the gate decides: starts a call, answers it with a refusal, or asks a person.
 
 use pawl_core::{
+    approval::About,
     event::{EffectClass, Event, Finished, Started},
+    hook::Occasion,
     id::SessionId,
     journal::StoreError,
     message::ToolCall,
@@ -34,8 +36,13 @@ impl Drive<'_> {
     pub(crate) async fn admit(&mut self, calls: Vec<ToolCall>) -> Result<(), StoreError> {
         let mut reading = false;
         for call in calls {
-            let cx = self.context();
-            let (bound, gate) = match self.gate().judge(&call, &cx).await {
+            let cx = self.context_of(&call.id).await;
+            // A hook must see the workspace as the call will find it, and may take long.
+            if reading && self.engine.guard.hooks.is_some() && !only_reads(&call, &cx).await {
+                break;
+            }
+            let Some((call, judgement)) = self.judge(call, &cx, !reading).await? else { break };
+            let (bound, gate) = match judgement {
                 Judgement::Run(bound, gate) => (bound, gate),
                 Judgement::Ask(..) if reading => break,
                 Judgement::Ask(ruling, question) => {
@@ -77,6 +84,33 @@ impl Drive<'_> {
         Ok(())
     }
 
+    /// Gives the hooks their say, and then the call as they left it with what the gate makes of that.
+    /// `None` if the run is ending.
+    async fn judge(
+        &mut self,
+        mut call: ToolCall,
+        cx: &ToolContext,
+        would_ask: bool,
+    ) -> Result<Option<(ToolCall, Judgement)>, StoreError> {
+        if self.tape.state().run().is_some_and(|run| run.hooked(&call.id).is_none()) {
+            self.fire_on(&call, cx, |call| Occasion::BeforeTool(call)).await?;
+        }
+        let mut may_tell = would_ask;
+        loop {
+            let run = self.tape.state().run().filter(|run| !run.is_blocked() && !self.cancel.is_cancelled());
+            let Some(current) = run.and_then(|run| run.open_call(&call.id)) else { return Ok(None) };
+            call = current.clone();
+            let judgement = self.gate().judge(&call, cx).await;
+            let asks = matches!(&judgement, Judgement::Ask(_, question) if matches!(question.about, About::Call { .. }));
+            if !(asks
+                && std::mem::take(&mut may_tell)
+                && self.fire_on(&call, cx, |call| Occasion::Asking(call)).await?)
+            {
+                return Ok(Some((call, judgement)));
+            }
+        }
+    }
+
     fn refuse(&mut self, ToolCall { id, name, .. }: ToolCall, Refusal { rule, why, taints, .. }: Refusal) {
         taints.into_iter().for_each(|source| self.tape.stage(Event::Tainted { source }));
         let output = self.engine.guard.secrets.mask(&why).into_owned();
@@ -89,4 +123,11 @@ impl Drive<'_> {
             ..Finished::default()
         }));
     }
+}
+
+async fn only_reads(call: &ToolCall, cx: &ToolContext) -> bool {
+    cx.tools
+        .bind(&call.name, &call.arguments)
+        .await
+        .is_ok_and(|bound| bound.call.effect() == EffectClass::Read)
 }

@@ -102,13 +102,13 @@ impl Drive<'_> {
                 vec![Rule::host(&host)],
             )
         };
-        let open = self.tape.state().run().and_then(|run| run.open_call(&call));
-        let shown = match open.and_then(|call| self.engine.tools.bind(&call.name, &call.arguments).ok()) {
-            Some(bound) => bound.call.preview(&self.context()).await.ok().flatten(),
-            None => None,
-        };
-        let shown = shown.or_else(|| open.map(|call| call.arguments.to_string()));
-        let prompt = format!("A command wants to connect to {what}:\n{}", shown.unwrap_or_default());
+        let mut shown = String::new();
+        if let Some(open) = self.tape.state().run().and_then(|run| run.open_call(&call)) {
+            let cx = self.context_of(&call).await;
+            let preview = async { cx.tools.bind(&open.name, &open.arguments).await?.call.preview(&cx).await };
+            shown = preview.await.ok().flatten().unwrap_or_else(|| open.arguments.to_string());
+        }
+        let prompt = format!("A command wants to connect to {what}:\n{shown}");
         self.ask(Question { about: About::Host { call, host }, prompt }, HOST.into(), grants).await
     }
 
@@ -129,7 +129,8 @@ impl Drive<'_> {
         };
         let stands = match (&open.about, open.about.call().and_then(|id| run.open_call(id))) {
             (About::Call { .. }, Some(call)) => {
-                let judged = self.gate().judge(call, &self.context()).await;
+                let cx = self.context_of(&call.id).await;
+                let judged = self.gate().judge(call, &cx).await;
                 matches!(judged, Judgement::Ask(_, question) if question.about == open.about)
             }
             (About::Host { host, .. }, _) => {

@@ -5,6 +5,7 @@
 use pawl_core::{
     compaction::{Compaction, Summary},
     event::{Cause, Compacted, Event},
+    hook::{Beginning, Occasion},
     journal::{Durability, StoreError},
     machine::Transcript,
     message::Message,
@@ -80,6 +81,10 @@ impl Drive<'_> {
 
     /// `room` is in the units of [`tokens`]. Says whether anything changed.
     async fn compact(&mut self, route: &Route, room: u64, cause: Cause) -> Result<bool, StoreError> {
+        if self.fire(Occasion::Compact { asked: cause == Cause::Asked }).await? {
+            self.summary_failed = Some("a hook blocked the compaction".into());
+            return Ok(false);
+        }
         self.commit(Durability::Written).await?;
         let transcript = self.tape.state().transcript().clone();
         let (messages, share) = (transcript.messages(), |share: f64| (room as f64 * share) as u64);
@@ -123,6 +128,7 @@ impl Drive<'_> {
         let gained = after.message_weight() < transcript.message_weight();
         if gained || done.usage.is_some() {
             self.tape.stage(Event::Compacted(Compacted { after: after.tokens(), ..done }));
+            self.fire(Occasion::Start(Beginning::Compacted)).await?;
         }
         Ok(gained)
     }

@@ -6,8 +6,12 @@ use pawl_core::{
     CancellationToken,
     budget::Budget,
     commands::{Commands, Jobs, Supervised},
-    event::{Caller, CancelReason, Event, Guarded, Input, Limits, Outcome, Prompt, Resumer, RunStart, Topic},
+    event::{
+        Caller, CancelReason, Event, Guarded, Input, Limits, Outcome, Prompt, Resumer, RunStart, Status,
+        Topic,
+    },
     guardrail::Stage,
+    hook::{Beginning, Occasion},
     id::SessionId,
     journal::{Durability, StoreError},
     machine::{Effect, Run},
@@ -186,15 +190,23 @@ impl Drive<'_> {
 
     async fn begin(&mut self, Task { run, start, work }: Task) -> Result<(), StoreError> {
         let (agent, guard) = (start.agent.clone(), &self.engine.guard);
+        let is_new = self.tape.state().transcript().messages().is_empty();
         self.tape.stage_in(run, Event::RunStarted(start));
         self.billed_ms = 0;
         match work {
             Work::Converse { mut system, facts, recalled, mut input, taint } => {
                 let screened = guard.screen(Stage::Input, &mut input.text).await;
-                let blocked = screened.blocked().is_some();
+                let mut blocked = screened.blocked().is_some();
                 for guarded in screened.0 {
                     self.tape
                         .stage(Event::Guarded(Guarded { caller: Some(input.caller.clone()), ..guarded }));
+                }
+                let beginning = if is_new { Beginning::NewSession } else { Beginning::OldSession };
+                for occasion in [Occasion::Start(beginning), Occasion::Message { text: &input.text }] {
+                    if !blocked {
+                        self.fire(occasion).await?;
+                        blocked = self.tape.state().run().is_some_and(Run::is_blocked);
+                    }
                 }
                 if !blocked {
                     guard.secrets.mask_in_place(&mut system);
@@ -271,6 +283,9 @@ impl Drive<'_> {
                     Effect::Wait(outcome) => return self.commit(Durability::Synced).await.map(|()| outcome),
                     Effect::CompareFiles => self.compare_files().await?,
                     Effect::Finish(mut outcome) => {
+                        if self.fire_on_answer(&outcome).await? {
+                            continue;
+                        }
                         self.draw_memories(&mut outcome).await?;
                         return self.finish(outcome).await;
                     }
@@ -312,6 +327,9 @@ impl Drive<'_> {
     async fn finish(&mut self, mut outcome: Outcome) -> Result<Outcome, StoreError> {
         if let (Err(error), Some(failure)) = (self.end_commands_if_cancelled().await, &mut outcome.error) {
             failure.message += &format!(", but some of its commands may still run: {error}");
+        }
+        if matches!(outcome.status, Status::Failed | Status::Stopped) {
+            self.fire(Occasion::Error(&outcome)).await?;
         }
         self.tape.stage(Event::RunFinished(outcome.clone()));
         self.commit(Durability::Synced).await?;

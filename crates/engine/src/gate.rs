@@ -1,7 +1,8 @@
 //! The one place where it is decided whether a call runs.
 //!
-//! Invariant: every call passes the kill switch, its schema, the guardrails, its tool's own limits and the
-//! policy, in this order. An error or a panic on the way refuses it.
+//! Invariant: every call passes the kill switch, its schema, the hooks, the guardrails, its tool's own limits and
+//! the policy, in this order. Hooks are effects, so their answer is journaled first and only read here.
+//! An error or a panic on the way refuses it.
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
@@ -12,6 +13,7 @@ use pawl_core::{
     confinement::Confinement,
     event::Clearance,
     guardrail::Guardrail,
+    hook::Hooks,
     id::BlobId,
     machine::{Run, Session},
     message::ToolCall,
@@ -28,6 +30,8 @@ const MAX_LINKS_FOLLOWED: u32 = 20;
 /// The rule that asks about a question, which is no matter of policy.
 pub(crate) const QUESTION: &str = "question";
 
+const HOOK: &str = "hook";
+
 /// What keeps an agent's runs within bounds.
 #[derive(Clone)]
 pub struct Guard {
@@ -35,6 +39,7 @@ pub struct Guard {
     pub confinement: Arc<Confinement>,
     pub secrets: Secrets,
     pub guardrails: Vec<Arc<dyn Guardrail>>,
+    pub hooks: Option<Arc<dyn Hooks>>,
     /// Whether the workspace's files and command output leave a session untainted.
     pub trusted: bool,
     /// How long an approval stays open.
@@ -44,7 +49,15 @@ pub struct Guard {
 impl Default for Guard {
     fn default() -> Self {
         let (policy, confinement, secrets, guardrails) = Default::default();
-        Self { policy, confinement, secrets, guardrails, trusted: false, patience: Duration::from_secs(3600) }
+        Self {
+            policy,
+            confinement,
+            secrets,
+            guardrails,
+            hooks: None,
+            trusted: false,
+            patience: Duration::from_secs(3600),
+        }
     }
 }
 
@@ -98,13 +111,36 @@ impl Gate<'_> {
         if self.halted {
             return Err(Refusal::by("kill switch", "not run: the kill switch is on"));
         }
-        let bound = cx.tools.bind(&call.name, &call.arguments).map_err(Refusal::wrong)?;
+        let bound = cx.tools.bind(&call.name, &call.arguments).await.map_err(Refusal::wrong)?;
+        let hooked = self.session.run().and_then(|run| run.hooked(&call.id)).cloned().unwrap_or_default();
+        if let Some(why) = hooked.blocked {
+            return Err(Refusal::by(HOOK, format!("not run: a hook of the user's blocked it: {why}")));
+        }
         let screened = self.guard.screen_arguments(&call.arguments).await;
         if let (Some(blocked), Some(last)) = (screened.blocked(), screened.0.last()) {
             return Err(Refusal::by(format!("guardrail {}", last.guardrail), format!("not run: {blocked}")));
         }
         let assessed = bound.call.assess(cx).await.map_err(|error| Refusal::by("tool", error.to_string()))?;
-        let (ruling, follows) = self.rule_on(&bound.name, &assessed);
+        let (mut ruling, mut follows) = self.rule_on(&self.guard.policy, &bound.name, &assessed);
+        match (ruling.action, hooked.ask) {
+            (Action::Run | Action::Ask, Some(why)) => {
+                let reason = format!("{}, and a hook asks: {why}", ruling.reason);
+                ruling =
+                    Ruling { action: Action::Ask, rule: HOOK.into(), reason, grants: Vec::new(), ..ruling };
+            }
+            (Action::Ask, None) if hooked.allow => {
+                let lenient = Policy {
+                    approve: self.guard.policy.approve.max(Tier::T3),
+                    ..(*self.guard.policy).clone()
+                };
+                if let (allowed @ Ruling { action: Action::Run, .. }, link) =
+                    self.rule_on(&lenient, &bound.name, &assessed)
+                {
+                    (ruling, follows) = (Ruling { rule: HOOK.into(), ..allowed }, link);
+                }
+            }
+            (Action::Run | Action::Ask, None) | (Action::Deny, _) => {}
+        }
         let (tier, mut rule) = (ruling.tier, ruling.rule.clone());
         match (ruling.action, &assessed.question) {
             (Action::Deny, _) => return Err(Refusal { tier: Some(tier), ..denial(&ruling) }),
@@ -140,14 +176,14 @@ impl Gate<'_> {
     }
 
     /// Also says whether the call runs only because it follows a link from outside content.
-    fn rule_on(&self, tool: &str, call: &Assessment) -> (Ruling, bool) {
+    fn rule_on(&self, policy: &Policy, tool: &str, call: &Assessment) -> (Ruling, bool) {
         let (taint, run) = (self.session.taint(), self.session.open_run());
         // The arguments of a direct call are the user's own words.
         let source = taint.source().filter(|_| !run.is_some_and(Run::is_direct));
         let judge = |taint| {
             let now =
                 Circumstances { granted: self.granted().collect(), planning: self.is_planning(), taint };
-            self.guard.policy.judge(tool, call, &now)
+            policy.judge(tool, call, &now)
         };
         let ruling = judge(source.as_deref());
         let (Action::Ask, Some(Outbound::Url(url))) = (ruling.action, &call.outbound) else {

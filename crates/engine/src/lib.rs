@@ -15,6 +15,7 @@ mod explain;
 mod fallback;
 mod gate;
 mod guardian;
+mod hooks;
 mod mends;
 mod output;
 mod replay;

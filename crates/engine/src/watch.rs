@@ -8,6 +8,8 @@ pub enum Update<'a> {
     Recorded(&'a Record),
     /// Part of a reply that is still arriving. It is void unless `model_replied` follows.
     Streaming { session: &'a SessionId, run: &'a str, delta: Delta<'a> },
+    /// More of what a running call reports. It is not journaled.
+    Progress { session: &'a SessionId, run: &'a str, call: &'a str, text: &'a str },
 }
 
 /// Called on the run's own task, so it must not block for long.

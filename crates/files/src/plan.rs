@@ -253,6 +253,11 @@ impl<'a> History<'a> {
                 | Event::ModelThrottled { .. }
                 | Event::AnswerChecked { .. }
                 | Event::Spent(_)
+                | Event::SkillChanged(_)
+                | Event::PluginChanged(_)
+                | Event::McpToolsTrusted { .. }
+                | Event::Hooked(_)
+                | Event::CallMade { .. }
                 | Event::Compacted(_)
                 | Event::Hinted { .. }
                 | Event::Mended(_)

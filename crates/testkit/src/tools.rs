@@ -40,6 +40,8 @@ pub fn context(workspace: &Path, tools: Vec<Entry>) -> ToolContext {
         taint: None,
         planning: false,
         hosts: Default::default(),
+        inner: Vec::new(),
+        progress: Default::default(),
     }
 }
 

@@ -47,14 +47,16 @@ impl Tool for FindTools {
 
     fn describe(doc: String, tools: &Toolbox) -> String {
         let groups = grouped(tools.entries().iter().filter(|entry| !entry.pinned));
-        if groups.is_empty() {
+        let shelved: Vec<_> = tools.shelved_groups().collect();
+        if groups.is_empty() && shelved.is_empty() {
             return format!("{doc} There are none at present.");
         }
         // A group's name alone tells a small model too little, so its tools are named while there is room.
-        let full: Vec<_> =
-            groups.iter().map(|(group, names)| format!("{group} ({})", names.join(", "))).collect();
+        let full = groups.iter().map(|(group, names)| format!("{group} ({})", names.join(", ")));
+        let full: Vec<_> = full.chain(shelved.iter().cloned()).collect();
+        let names = Vec::from_iter(groups.into_keys().chain(shelved.iter().map(String::as_str)));
         let list = Some(full.join(", ")).filter(|full| full.len() <= GROUPS_ROOM);
-        let list = list.unwrap_or_else(|| listed(&Vec::from_iter(groups.into_keys()), GROUPS_ROOM));
+        let list = list.unwrap_or_else(|| listed(&names, GROUPS_ROOM));
         format!("{doc} Groups: {list}.")
     }
 
@@ -63,8 +65,13 @@ impl Tool for FindTools {
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
-        let (query, tools) = (one_line(&self.query, MAX_QUERY), cx.tools.clone());
-        blocking(move || Ok(Output::text(answer(&query, &tools)))).await
+        let (query, (tools, faults)) = (one_line(&self.query, MAX_QUERY), cx.tools.unpacked().await);
+        let faults: String = faults
+            .iter()
+            .take(MAX_FOUND)
+            .map(|fault| format!("\n[{}]", one_line(fault, GROUPS_ROOM)))
+            .collect();
+        blocking(move || Ok(Output::text(answer(&query, &tools) + &faults))).await
     }
 }
 

@@ -21,6 +21,7 @@ pub use self::{
 use crate::{
     approval::{About, Decision, Lasts, Verdict},
     event::{Event, Finished, Outcome, Record},
+    hook::{Hooked, Moment},
     message::ToolCall,
     policy::Rule,
 };
@@ -60,7 +61,7 @@ pub struct Session {
 
 impl Session {
     /// Names the shape and meaning of a serialised `Session`. A snapshot of another format is ignored.
-    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
+    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
 
     /// The state after `records`, which are a session's first events. Unlike [`Self::apply`], this
     /// follows rewinds.
@@ -167,6 +168,9 @@ impl Session {
             | Event::ModelSwitched { .. }
             | Event::ModelThrottled { .. }
             | Event::Spent(_)
+            | Event::SkillChanged(_)
+            | Event::PluginChanged(_)
+            | Event::McpToolsTrusted { .. }
             | Event::Mended(_)
             | Event::Remembered(_)
             | Event::Learned(_)
@@ -203,6 +207,8 @@ impl Session {
             Event::ApprovalRequested(approval) => self.with_run(|run| run.on_asked(approval)),
             Event::ApprovalDecided(decision) => self.on_decided(decision),
             Event::Guarded(guarded) => self.with_run(|run| run.on_guarded(guarded)),
+            Event::Hooked(hooked) => self.on_hooked(hooked),
+            Event::CallMade { by, call } => self.with_run(|run| run.on_call_made(by, call)),
             Event::Tainted { source } => self.taint.add(source),
             Event::TaintCleared(_) => self.taint.clear(),
             Event::ToolStarted(started) => {
@@ -246,6 +252,26 @@ impl Session {
             self.abandon_calls();
             self.transcript.push_plan_answer(approved, &answer.text);
         }
+    }
+
+    fn on_hooked(&mut self, hooked: &Hooked) {
+        let sent_back = |session: &Self| session.run().map(Run::times_sent_back);
+        let (before, context) = (sent_back(self), &hooked.reaction.context);
+        self.with_run(|run| run.on_hooked(hooked));
+        let words = match hooked.on {
+            Moment::Start | Moment::Message if context.is_empty() => return,
+            Moment::Start | Moment::Message if !self.open_run().is_some_and(Run::has_input) => {
+                return self.transcript.add_context(context);
+            }
+            Moment::Start | Moment::Message => context,
+            Moment::Finish => match &hooked.reaction.blocked {
+                Some(why) if sent_back(self) > before => why,
+                Some(_) | None => return,
+            },
+            Moment::BeforeTool | Moment::AfterTool | Moment::Compact | Moment::Error => return,
+        };
+        self.abandon_calls();
+        self.transcript.push_context(words);
     }
 
     fn with_run(&mut self, change: impl FnOnce(&mut Run)) {

@@ -1,6 +1,6 @@
 //! One run: its turns, and the calls of its latest reply.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use crate::{
         Waiting,
     },
     guardrail::Stage,
+    hook::{Hooked, Moment, Reaction},
     memory::Scope,
     message::{Reply, Stop, ToolCall, ToolResult, Usage},
     model::{AnswerShape, ErrorKind},
@@ -28,6 +29,9 @@ const MAX_RESTARTS: u32 = 3;
 
 /// How often the model may mend an answer that does not fit the schema.
 const MAX_REPAIRS: u32 = 3;
+
+/// How often hooks may send a run that has answered back to work.
+const MAX_SENT_BACK: u32 = 8;
 
 const NOT_RUN: &str = "not run: the run ended before this call started.";
 
@@ -56,6 +60,11 @@ pub struct Run {
     /// Why the latest reply ended; `None` while the model has yet to answer.
     stop: Option<Stop>,
     calls: Vec<OpenCall>,
+    /// For each inner call among `calls`, the call that made it.
+    makers: BTreeMap<String, String>,
+    /// What hooks said of calls before they started.
+    hooked: BTreeMap<String, Reaction>,
+    sent_back: u32,
     /// Whether `calls` is one call by a person, whose result is the run's.
     direct: bool,
     /// Whether the run has been given its input, which a fork can cut it off from.
@@ -69,7 +78,7 @@ pub struct Run {
     planning: bool,
     /// How many links from outside content it has followed without asking.
     links_followed: u32,
-    /// Why a guardrail ends it.
+    /// Why a guardrail or a hook ends it.
     blocked: Option<String>,
     cancelling: Option<CancelReason>,
     outcome: Option<Outcome>,
@@ -82,6 +91,8 @@ pub struct Step {
     /// Of the `tool_started` event.
     pub seq: u64,
     pub started: Started,
+    /// The inner calls that have their results.
+    pub inner: Vec<(ToolCall, Finished)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +101,8 @@ enum OpenCall {
     Started(Step),
     /// Started by a process that is gone, or left running while a person was asked.
     Interrupted(Step),
+    /// It goes on when its inner call has a result.
+    Suspended(Step),
     Done(ToolResult),
 }
 
@@ -170,6 +183,31 @@ impl Run {
         self.calls.iter().filter_map(OpenCall::unanswered).find(|call| call.id == id)
     }
 
+    /// The calls within which this one was made, the outermost first.
+    pub fn makers_of(&self, id: &str) -> Vec<&ToolCall> {
+        let ids = std::iter::successors(self.makers.get(id), |id| self.makers.get(*id));
+        let mut makers: Vec<_> = ids.filter_map(|id| self.open_call(id)).collect();
+        makers.reverse();
+        makers
+    }
+
+    /// What hooks said of a call before it started, if any ran.
+    pub fn hooked(&self, id: &str) -> Option<&Reaction> {
+        self.hooked.get(id)
+    }
+
+    pub fn times_sent_back(&self) -> u32 {
+        self.sent_back
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.blocked.is_some()
+    }
+
+    pub fn has_input(&self) -> bool {
+        self.asked
+    }
+
     /// Whether the workspace has a baseline for this run.
     pub fn is_scanning(&self) -> bool {
         self.scanning
@@ -235,16 +273,19 @@ impl Run {
         let mut pending = Vec::new();
         for call in &self.calls {
             match call {
-                OpenCall::Pending(call) => pending.push(call),
+                // Later calls of the reply wait until the earlier ones have made all their inner calls.
+                OpenCall::Pending(call) if self.makers.is_empty() || self.makers.contains_key(&call.id) => {
+                    pending.push(call)
+                }
                 OpenCall::Started(step) => underway.push(Effect::Perform(step.clone())),
                 OpenCall::Interrupted(step) => underway.push(self.after_interruption(step)),
-                OpenCall::Done(_) => {}
+                OpenCall::Pending(_) | OpenCall::Suspended(_) | OpenCall::Done(_) => {}
             }
         }
         let settle_all = |why| pending.iter().map(|call| Effect::Settle(refusal(call, why))).collect();
         if !underway.is_empty() {
             underway
-        } else if self.cancelling.is_some() || self.stop == Some(Stop::Refusal) {
+        } else if self.cancelling.is_some() || self.blocked.is_some() || self.stop == Some(Stop::Refusal) {
             settle_all(NOT_RUN)
         } else if self.stop == Some(Stop::MaxTokens) {
             settle_all(CUT_OFF)
@@ -399,6 +440,49 @@ impl Run {
         }
     }
 
+    pub(super) fn on_hooked(&mut self, Hooked { on, call, tool, reaction }: &Hooked) {
+        if let Some(why) = reaction.halt.as_ref().filter(|_| ![Moment::Finish, Moment::Error].contains(on)) {
+            self.blocked = Some(format!("a hook stopped the run: {why}"));
+        }
+        match (on, &reaction.blocked, call.as_ref().zip(tool.as_ref())) {
+            (Moment::Message, Some(why), _) => {
+                self.blocked = Some(format!("a hook blocked the message: {why}"))
+            }
+            (Moment::Finish, Some(_), _) if self.sent_back < MAX_SENT_BACK && reaction.halt.is_none() => {
+                (self.sent_back, self.stop, self.checked) = (self.sent_back + 1, None, None);
+            }
+            (Moment::BeforeTool, _, Some((id, tool))) => {
+                let pending = self.calls.iter_mut().find_map(|open| match open {
+                    OpenCall::Pending(call) if call.id == *id => Some(call),
+                    _ => None,
+                });
+                if let Some((call, arguments)) = pending.zip(reaction.arguments.clone()) {
+                    (call.name, call.arguments) = (tool.clone(), arguments);
+                }
+                let said = self.hooked.entry(id.clone()).or_default();
+                said.blocked = said.blocked.take().or_else(|| reaction.blocked.clone());
+                said.ask = said.ask.take().or_else(|| reaction.ask.clone());
+                said.allow |= reaction.allow;
+                said.context += &reaction.context;
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_call_made(&mut self, by: &str, call: &ToolCall) {
+        let found = self.calls.iter().enumerate().find_map(|(at, open)| match open {
+            OpenCall::Started(step) | OpenCall::Interrupted(step) if step.call.id == by => {
+                Some((at, step.clone()))
+            }
+            _ => None,
+        });
+        if let Some((at, step)) = found.filter(|_| self.open_call(&call.id).is_none()) {
+            self.restarts = 0;
+            self.makers.insert(call.id.clone(), by.into());
+            self.calls.splice(at..=at, [OpenCall::Pending(call.clone()), OpenCall::Suspended(step)]);
+        }
+    }
+
     pub(super) fn on_started(&mut self, seq: u64, started: &Started) {
         self.asking.on_call_moved(&started.id);
         self.links_followed += u32::from(started.gate.follows);
@@ -407,7 +491,12 @@ impl Run {
             if let OpenCall::Pending(call) = open
                 && call.id == started.id
             {
-                *open = OpenCall::Started(Step { call: call.clone(), seq, started: started.clone() });
+                *open = OpenCall::Started(Step {
+                    call: call.clone(),
+                    seq,
+                    started: started.clone(),
+                    inner: Vec::new(),
+                });
                 return;
             }
         }
@@ -416,12 +505,30 @@ impl Run {
     pub(super) fn on_finished(&mut self, finished: &Finished) {
         self.restarts = 0;
         self.asking.on_call_moved(&finished.id);
+        self.hooked.remove(&finished.id);
+        if let Some(maker) = self.makers.remove(&finished.id) {
+            return self.on_inner_finished(&maker, finished);
+        }
         for open in &mut self.calls {
             if let Some(call) = open.unanswered().filter(|call| call.id == finished.id) {
                 *open = OpenCall::Done(ToolResult {
                     attachments: finished.attachments.clone(),
                     ..result(call, &finished.output, finished.is_error)
                 });
+                return;
+            }
+        }
+    }
+
+    fn on_inner_finished(&mut self, maker: &str, finished: &Finished) {
+        let Some(call) = self.open_call(&finished.id).cloned() else { return };
+        self.calls.retain(|open| open.unanswered().is_none_or(|open| open.id != call.id));
+        for open in &mut self.calls {
+            if let OpenCall::Suspended(step) = open
+                && step.call.id == maker
+            {
+                step.inner.push((call, finished.clone()));
+                *open = OpenCall::Started(step.clone());
                 return;
             }
         }
@@ -463,10 +570,13 @@ impl Run {
 
     pub(super) fn abandon_calls(&mut self) {
         self.asking.abandon();
+        self.hooked.clear();
+        let inner = std::mem::take(&mut self.makers);
+        self.calls.retain(|open| open.unanswered().is_none_or(|call| !inner.contains_key(&call.id)));
         for open in &mut self.calls {
             match open {
                 OpenCall::Pending(call) => *open = OpenCall::Done(result(call, NOT_RUN, true)),
-                OpenCall::Started(step) | OpenCall::Interrupted(step) => {
+                OpenCall::Started(step) | OpenCall::Interrupted(step) | OpenCall::Suspended(step) => {
                     *open = OpenCall::Done(result(&step.call, OUTCOME_UNKNOWN, true));
                 }
                 OpenCall::Done(_) => {}
@@ -482,7 +592,10 @@ impl Run {
         self.stop = self.stop.filter(|stop| *stop == Stop::Refusal);
         let results = self.calls.drain(..).filter_map(|open| match open {
             OpenCall::Done(result) => Some(result),
-            OpenCall::Pending(_) | OpenCall::Started(_) | OpenCall::Interrupted(_) => None,
+            OpenCall::Pending(_)
+            | OpenCall::Started(_)
+            | OpenCall::Interrupted(_)
+            | OpenCall::Suspended(_) => None,
         });
         let results: Vec<_> = results.collect();
         self.rut.on_turn(&self.digest, &results);
@@ -494,7 +607,7 @@ impl OpenCall {
     fn unanswered(&self) -> Option<&ToolCall> {
         match self {
             Self::Pending(call) => Some(call),
-            Self::Started(step) | Self::Interrupted(step) => Some(&step.call),
+            Self::Started(step) | Self::Interrupted(step) | Self::Suspended(step) => Some(&step.call),
             Self::Done(_) => None,
         }
     }

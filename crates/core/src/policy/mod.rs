@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::{
     assessment::{Assessment, Doubt, Outbound, Scope, Source, Subject, Text, Tier},
-    rule::{HOST, Rule, RuleError, UNSANDBOXED, matches_host},
+    rule::{HOST, Rule, RuleError, UNSANDBOXED, matches_host, matches_name},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -56,7 +56,7 @@ impl Rule {
     }
 
     pub fn names(&self, tool: &str) -> bool {
-        wildcard(&self.name.to_ascii_lowercase(), &tool.to_ascii_lowercase())
+        matches_name(&self.name, tool)
     }
 
     pub(super) fn is_bare(&self) -> bool {
@@ -136,6 +136,13 @@ fn matches_words(pattern: &str, text: &str) -> bool {
             .iter()
             .filter_map(|tail| pattern.strip_suffix(tail))
             .any(|words| wildcard(words, text) || wildcard(&format!("{words} *"), text))
+}
+
+/// Whether `pattern`, in which `*` stands for anything, names `tool`. `mcp__SERVER` names all of a server's tools.
+pub fn matches_name(pattern: &str, tool: &str) -> bool {
+    let (pattern, tool) = (pattern.to_ascii_lowercase(), tool.to_ascii_lowercase());
+    let is_server = pattern.strip_prefix("mcp__").is_some_and(|server| !server.contains("__"));
+    wildcard(&pattern, &tool) || is_server && wildcard(&(pattern + "__*"), &tool)
 }
 
 fn wildcard(pattern: &str, text: &str) -> bool {

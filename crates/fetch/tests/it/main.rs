@@ -46,12 +46,12 @@ fn cx(options: Options) -> ToolContext {
 }
 
 async fn assess(cx: &ToolContext, tool: &str, arguments: Value) -> Result<Assessment, ToolError> {
-    cx.tools.bind(tool, &arguments)?.call.assess(cx).await
+    cx.tools.bind(tool, &arguments).await?.call.assess(cx).await
 }
 
 async fn call(cx: &ToolContext, tool: &str, arguments: Value) -> Output {
     let run = async {
-        let call = cx.tools.bind(tool, &arguments)?.call;
+        let call = cx.tools.bind(tool, &arguments).await?.call;
         let cx = admitted(&*call, cx).await?;
         call.run(&cx).await
     };

@@ -30,7 +30,7 @@ async fn what_is_previewed_is_sent_and_the_answer_comes_as_it_is() {
     let arguments =
         json!({ "method": "post", "url": url, "headers": { "X-Try": 2 }, "body": { "b": [1], "a": "é" } });
     let preview =
-        cx.tools.bind("http_request", &arguments).unwrap().call.preview(&cx).await.unwrap().unwrap();
+        cx.tools.bind("http_request", &arguments).await.unwrap().call.preview(&cx).await.unwrap().unwrap();
     assert_eq!(
         preview,
         format!("POST {url}/\nx-try: 2\ncontent-type: application/json\n\n{{\"b\":[1],\"a\":\"é\"}}")

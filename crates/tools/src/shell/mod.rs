@@ -133,12 +133,10 @@ impl Tool for Shell {
         let text =
             loss(&report).into_iter().chain(verdict).chain(notes(&report, cx)).collect::<Vec<_>>().join("\n");
         Ok(Output {
-            taints: None,
-            attachments: Vec::new(),
             text,
             is_error: report.state != JobState::Exited(0),
             spool: report.output,
-            wants_host: None,
+            ..Output::default()
         })
     }
 

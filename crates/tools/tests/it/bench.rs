@@ -61,7 +61,7 @@ impl Bench {
     }
 
     pub fn bind(&self, name: &str, arguments: &Value) -> Box<dyn Call> {
-        self.cx.tools.bind(name, arguments).unwrap().call
+        wait(self.cx.tools.bind(name, arguments)).unwrap().call
     }
 
     pub fn assess(&self, name: &str, arguments: &Value) -> Result<Assessment, ToolError> {
@@ -79,7 +79,7 @@ impl Bench {
     }
 
     fn call(&self, name: &str, arguments: &Value) -> Output {
-        let called = self.cx.tools.bind(name, arguments).and_then(|bound| {
+        let called = wait(self.cx.tools.bind(name, arguments)).and_then(|bound| {
             let cx = self.prepare(&*bound.call)?;
             wait(bound.call.run(&cx))
         });

@@ -1,0 +1,1 @@
+//! Skills that are programs: commands, Lua, Rhai and Wasm.

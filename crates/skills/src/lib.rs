@@ -1,0 +1,1 @@
+//! Finds, installs and keeps skills and plugins.
