@@ -158,7 +158,7 @@ impl Engine {
         drive.finish_run().await.map(Some)
     }
 
-    async fn drive<'a>(
+    pub(crate) async fn drive<'a>(
         &'a self,
         workspace: &Path,
         tape: &'a mut Tape,

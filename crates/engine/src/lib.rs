@@ -5,6 +5,7 @@
 mod admit;
 mod answer;
 mod approvals;
+mod aside;
 mod branch;
 mod calls;
 mod chain;

@@ -117,7 +117,7 @@ pub(crate) fn without_a_model(transcript: &Transcript, upto: usize, room: u64) -
 }
 
 /// The messages as text of at most `budget`. The longest entries are cut first; the earlier notes last.
-fn log(transcript: &Transcript, upto: usize, budget: u64) -> String {
+pub(crate) fn log(transcript: &Transcript, upto: usize, budget: u64) -> String {
     let mut entries = Vec::new();
     for message in &transcript.messages()[..upto] {
         match message {
