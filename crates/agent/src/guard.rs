@@ -21,11 +21,7 @@ impl Pawl {
             let regex = Regex::new(&settings.pattern).map_err(Error::usage)?;
             Ok::<Arc<dyn Guardrail>, Error>(Arc::new(Pattern { regex, settings: settings.clone() }))
         });
-        // The files that gave these settings are another folder's, if the agent has a workspace of its own.
-        let trusted =
-            self.standing(workspace).await?.trusted.is_some_and(|trusted| {
-                workspace != settings.directory || is_covered(&settings.files, &trusted)
-            });
+        let trusted = self.trusts(settings, workspace).await?;
         Ok(Guard {
             policy: Arc::new(safety.policy.clone()),
             confinement: Arc::new(safety.confinement.clone()),
@@ -35,6 +31,12 @@ impl Pawl {
             trusted,
             patience: safety.approval_timeout,
         })
+    }
+
+    pub(crate) async fn trusts(&self, settings: &Settings, workspace: &Path) -> Result<bool, Error> {
+        // The files that gave these settings are another folder's, if the agent has a workspace of its own.
+        let covers = |trusted| workspace != settings.directory || is_covered(&settings.files, &trusted);
+        Ok(self.standing(workspace).await?.trusted.is_some_and(covers))
     }
 
     /// What would happen if a model made this call, next in `session` or first in a new one.

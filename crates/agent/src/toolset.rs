@@ -72,8 +72,7 @@ impl Pawl {
 
     /// Every tool that there is for work in `workspace`.
     pub(crate) async fn installed(&self, settings: &Settings, workspace: &Path) -> Result<Toolbox, Error> {
-        let own = pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools());
-        let tools = self.with_skills(own.collect(), settings, workspace).await?;
+        let tools = self.with_skills(builtin().collect(), settings, workspace).await?;
         Ok(self.mcp_shelf(settings, workspace).await?.into_iter().fold(tools, Toolbox::with_shelf))
     }
 
@@ -106,6 +105,11 @@ impl Pawl {
         faults.iter().for_each(|fault| self.host.notice(fault));
         Ok(tools)
     }
+}
+
+/// The tools that are part of pawl.
+pub(crate) fn builtin() -> impl Iterator<Item = pawl_core::toolbox::Entry> {
+    pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools())
 }
 
 /// A name with a wildcard, or of an MCP tool, may be meant for tools that come and go.
