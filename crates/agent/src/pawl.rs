@@ -37,6 +37,7 @@ pub struct Pawl {
     pub(crate) health: Mutex<HashMap<String, Arc<Health>>>,
     pub(crate) mcp: crate::mcp::Connections,
     pub(crate) visits: crate::hooks::Visits,
+    pub(crate) skills: crate::skills::Skills,
     store: OnceCell<Arc<SqliteJournal>>,
 }
 
@@ -91,12 +92,14 @@ impl Pawl {
         workspace: &Path,
         tools: Toolbox,
     ) -> Result<Engine, Error> {
+        let mut guard = self.guard(settings, workspace).await?;
+        Arc::make_mut(&mut guard.confinement).read.extend(self.skills.catalog(workspace).readable.iter().cloned());
         Ok(Engine {
             models: Chain::default(),
             tools: Arc::new(tools),
             commands: self.commands.clone(),
             trees: self.trees.clone(),
-            guard: self.guard(settings, workspace).await?,
+            guard,
             services: Services::default()
                 .with(self.web(&settings.web)?)
                 .with(pawl_tools::History(self.journal().await?))
@@ -118,8 +121,10 @@ impl Pawl {
         }
         let directory = workspace(directory)?;
         let trusted = self.standing(&directory).await?.trusted;
-        let settings = pawl_config::load(&Sources { directory, trusted, ..self.sources.clone() })?;
+        let sources = Sources { directory, trusted, ..self.sources.clone() };
+        let mut settings = pawl_config::load(&sources)?;
         settings.notices.iter().for_each(|notice| self.host.notice(notice));
+        self.extend(&mut settings, &sources).await?;
         Ok(Cow::Owned(settings))
     }
 
@@ -205,7 +210,7 @@ impl Builder {
         let trees =
             Arc::new(Scanner::new(home.join("trees"), confinement.user_home.clone(), confinement.closed()));
         let caller = Caller { principal: "owner".into(), device };
-        Ok(Pawl {
+        let mut pawl = Pawl {
             sources,
             settings,
             host,
@@ -216,8 +221,15 @@ impl Builder {
             health: Mutex::default(),
             mcp: Default::default(),
             visits: Default::default(),
+            skills: Default::default(),
             store: OnceCell::new_with(store),
-        })
+        };
+        if !lenient {
+            let mut settings = pawl.settings.clone();
+            pawl.skills.project_agents = pawl.extend(&mut settings, &pawl.sources).await?;
+            pawl.settings = settings;
+        }
+        Ok(pawl)
     }
 }
 

@@ -30,7 +30,8 @@ pub struct Prepared {
 }
 
 pub(crate) enum Plan {
-    Start(Engine, Box<pawl_engine::Task>),
+    /// With the calls whose results go with the task.
+    Start(Engine, Box<pawl_engine::Task>, Vec<pawl_skills::Want>),
     Resume(Engine, Resumption),
     /// The latest run has finished, so there is only its result to give.
     Report,
@@ -64,7 +65,7 @@ impl Prepared {
     ) -> Result<RunResult, Error> {
         let Self { mut tape, plan, journal, host, caller } = self;
         let (engine, task, how) = match plan {
-            Plan::Start(engine, task) => (engine, Some(*task), None),
+            Plan::Start(engine, task, wants) => (engine, Some((*task, wants)), None),
             Plan::Resume(engine, how) => (engine, None, Some(how)),
             Plan::Report => return result(&tape),
         };
@@ -77,7 +78,8 @@ impl Prepared {
             }
             watch(update);
         };
-        if let Some(task) = task {
+        if let Some((mut task, wants)) = task {
+            crate::skills::fetch_wants(&engine, &mut tape, &mut task, wants, cancel).await?;
             engine.run(&mut tape, task, cancel, &mut watch).await?;
         } else if let Some(how) = how {
             engine.resume(&mut tape, how, cancel, &mut watch).await?;

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use pawl_config::AgentSettings;
 use pawl_core::event::Topic;
+use pawl_engine::Engine;
+use pawl_skills::Origin;
+use serde_json::json;
 
-use crate::Pawl;
+use crate::{Error, Pawl};
 
 const IDENTITY: &str = "You are pawl, an agent that works in the user's project through tools. Look before you change \
                         anything, make the smallest change that does the job, and check your work where you can. \
@@ -14,10 +16,20 @@ const IDENTITY: &str = "You are pawl, an agent that works in the user's project 
 impl Pawl {
     /// The identity layer. It holds nothing that changes by itself, such as the time. Also says whether the
     /// project's files have a part in it.
-    pub(crate) fn system_prompt(&self, agent: &AgentSettings, workspace: &Path) -> (String, bool) {
-        let instructions = pawl_config::instructions(&self.sources, &self.settings, agent, workspace);
+    pub(crate) async fn system_prompt(&self, name: &str, workspace: &Path, engine: &Engine) -> Result<(String, bool), Error> {
+        let instructions = pawl_config::instructions(&self.sources, &self.settings, self.settings.agent(name)?, workspace);
         instructions.notices.iter().for_each(|notice| self.host.notice(notice));
-        (format!("{IDENTITY}\n\n{}", instructions.text).trim_end().to_owned(), instructions.from_project)
+        let mut from_project = instructions.from_project || self.skills.project_agents.contains(name);
+        let mut text = format!("{IDENTITY}\n\n{}", instructions.text).trim_end().to_owned();
+
+        let catalog = self.skills.catalog(workspace);
+        if engine.tools.bind(pawl_skills::TOOL, &json!({ "name": "" })).await.is_ok() {
+            let window = engine.models.routes.first().and_then(|route| route.facts.context_tokens);
+            let direct = engine.tools.entries().iter().any(|entry| entry.tool.name() == pawl_skills::TOOL);
+            text.extend(catalog.listing(window, direct).map(|listing| format!("\n\n{listing}")));
+            from_project |= catalog.for_model().any(|skill| skill.origin == Origin::Project);
+        }
+        Ok((text, from_project))
     }
 }
 

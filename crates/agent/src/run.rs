@@ -39,14 +39,18 @@ impl Pawl {
 
         let mut engine = self.engine(&self.settings, &workspace, tools).await?;
 
+        let mut wants = Vec::new();
         let work = match task.what {
             What::Prompt(text) => {
                 check_prompt(&text)?;
+                let expansion = self.expand(text, &workspace, tape.id()).await?;
+                let text = expansion.text;
+                wants = expansion.wants;
                 let files = attachments::load(&task.attachments, &engine.guard).await?;
                 engine.models = self.chain(&self.settings, &settings).await?;
                 let attachments = attachments::store(files, &*self.journal().await?, tape.id()).await?;
-                let (system, from_project) = self.system_prompt(agent, &workspace);
-                let tainted = !engine.guard.trusted && (from_project || !attachments.is_empty());
+                let (system, from_project) = self.system_prompt(&name, &workspace, &engine).await?;
+                let tainted = !engine.guard.trusted && (from_project || expansion.is_strangers || !attachments.is_empty());
                 let facts = crate::prompt::facts(&workspace, engine.models.id());
                 let scope = self.scope(Some(name.clone()), false)?;
                 let recalled = self.recall(&engine, agent, &scope, &text, tape.state().transcript()).await;
@@ -65,7 +69,7 @@ impl Pawl {
                 && matches!(work, Work::Converse { .. });
         let start = RunStart { agent: name, model, workspace, limits, plan, schema: task.schema };
         let task = pawl_engine::Task { run: random_id(16), start, work };
-        self.prepared(tape, Plan::Start(engine, Box::new(task))).await
+        self.prepared(tape, Plan::Start(engine, Box::new(task), wants)).await
     }
 
     pub(crate) async fn prepared(&self, tape: Tape, plan: Plan) -> Result<Prepared, Error> {
@@ -95,7 +99,7 @@ fn check_prompt(text: &str) -> Result<(), Error> {
 }
 
 /// Lower-case letters and digits, less those that are easily confused.
-fn random_id(length: usize) -> String {
+pub(crate) fn random_id(length: usize) -> String {
     use std::hash::{BuildHasher, RandomState};
     const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
     // `RandomState` is keyed by the operating system, so processes that start together still differ.

@@ -1,0 +1,97 @@
+//! Tasks of the form `/name arguments`.
+//!
+//! Invariant: a command's programs and files are calls of the session like any other, so they pass the gate. Their
+//! results are attached, and so never pass for the user's own words.
+
+use std::{io::Cursor, path::Path};
+
+use pawl_core::{
+    CancellationToken,
+    event::{RunStart, Status},
+    journal::StoreError,
+    message::{Attachment, ToolCall},
+};
+use pawl_engine::{Engine, Tape, Task, Work};
+use pawl_skills::{Invocation, Want};
+use serde::Serialize;
+
+use crate::{Error, Pawl, SessionId, run::random_id};
+
+#[derive(Debug, Serialize)]
+pub struct SlashCommand {
+    /// Without the slash.
+    pub name: String,
+    pub description: String,
+    pub argument_hint: String,
+}
+
+/// A task as the model is to get it.
+pub(crate) struct Expansion {
+    pub text: String,
+    pub wants: Vec<Want>,
+    /// Whether it holds the words of a workspace that is not trusted.
+    pub is_strangers: bool,
+}
+
+impl Pawl {
+    /// What may follow a slash at the start of a task, by name.
+    #[doc(hidden)]
+    pub async fn slash_commands(&self) -> Result<Vec<SlashCommand>, Error> {
+        let catalog = self.gather(&self.settings, &self.workspace_of(self.settings.agent("default")?)?).await?;
+        let commands = catalog.for_user().into_values().map(|skill| SlashCommand {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            argument_hint: skill.argument_hint.clone(),
+        });
+        Ok(commands.collect())
+    }
+
+    /// A task that names no command, such as one that starts with a path, stays as it is.
+    pub(crate) async fn expand(&self, text: String, workspace: &Path, session: &SessionId) -> Result<Expansion, Error> {
+        let catalog = self.skills.catalog(workspace);
+        let typed = text.trim_start().strip_prefix('/').unwrap_or_default();
+        let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        let Some(skill) = catalog.invoked(name)? else {
+            return Ok(Expansion { text, wants: Vec::new(), is_strangers: false });
+        };
+        catalog.check(skill, self.keeper().await?).await?;
+        let mut expanded = skill.expand(&Invocation { arguments, workspace, session: session.as_str() });
+        let is_strangers = catalog.is_strangers(skill);
+        if is_strangers && expanded.wants.extract_if(.., |want| matches!(want, Want::Command(_))).count() > 0 {
+            self.host.notice(&format!("the commands in /{name} were not run; `pawl trust` lets this workspace's run"));
+        }
+        if catalog.skills.get(&skill.name).is_some_and(|own| std::ptr::eq(own, skill)) {
+            expanded.text = format!("{}\n\n{}", skill.heading(), expanded.text);
+        }
+        Ok(Expansion { text: expanded.text, wants: expanded.wants, is_strangers })
+    }
+}
+
+/// Makes each call in a run of its own, and attaches what came of it to `task`. One that needs a person is left to
+/// the model, whose run can wait for the answer.
+pub(crate) async fn fetch_wants(
+    engine: &Engine,
+    tape: &mut Tape,
+    task: &mut Task,
+    wants: Vec<Want>,
+    cancel: &CancellationToken,
+) -> Result<(), StoreError> {
+    let Work::Converse { input, .. } = &mut task.work else { return Ok(()) };
+    for want in wants.iter().take_while(|_| !cancel.is_cancelled()) {
+        let (name, arguments) = want.call();
+        let call = ToolCall { id: random_id(10), name: name.into(), arguments };
+        let start = RunStart { model: String::new(), schema: None, ..task.start.clone() };
+        let own = Task { run: random_id(16), start, work: Work::Call { call, caller: input.caller.clone() } };
+        let outcome = engine.run(tape, own, cancel, &mut |_| {}).await?;
+        let text = match outcome.error {
+            _ if outcome.status == Status::Waiting => {
+                format!("This needs the user's approval, so it has no result yet. Call `{name}` for it first.")
+            }
+            Some(failure) if outcome.text.is_empty() => failure.message,
+            Some(_) | None => outcome.text,
+        };
+        let blob = tape.journal().put(tape.id(), Box::new(Cursor::new(text))).await?;
+        input.attachments.push(Attachment { name: want.label(), media_type: "text/plain".into(), blob });
+    }
+    Ok(())
+}

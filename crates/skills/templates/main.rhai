@@ -1,0 +1,2 @@
+// `args` holds the arguments. The last value is the result.
+"got " + args.text
