@@ -23,7 +23,7 @@ fn config_shows_each_value_and_its_layer_but_no_secret() {
         let found = settings.as_array().unwrap().iter().find(|setting| setting["key"] == key).unwrap();
         assert!(found["value"] == value && found["source"].as_str().unwrap().ends_with(source), "{found}");
     }
-    assert!(!(ran.stdout + &pawl.run(&["config"]).exits(0).stdout).contains("made-up-secret"));
+    assert!(![ran.stdout, pawl.run(&["config"]).exits(0).stdout].concat().contains("made-up-secret"));
 }
 
 #[test]
