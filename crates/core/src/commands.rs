@@ -3,7 +3,7 @@
 //! Invariant: a job's number is claimed before its command is spawned, so asking twice for the
 //! same job never starts it twice.
 
-use std::{ops::Range, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,28 @@ pub struct Sandbox {
     /// Only the temp folder may be written.
     pub read_only: bool,
     pub hosts: Hosts,
+    /// `None` for the model's own commands.
+    pub guest: Option<Guest>,
+}
+
+/// A program that the model did not write, such as a skill. It may hold credentials, so it shares no cache, temp
+/// folder or loopback with the model's commands. Its standard error is kept apart, in [`Findings::errors`].
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guest {
+    /// Guests of one name share those.
+    pub name: String,
+    /// If not, the folder that it starts in holds only what the confinement names.
+    pub sees_directory: bool,
+    /// Besides those that every confined command has.
+    pub variables: BTreeMap<String, String>,
+    /// Its standard input.
+    pub input: String,
+}
+
+impl std::fmt::Debug for Guest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "guest {}", self.name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,6 +164,9 @@ pub struct Findings {
     pub guarded: Vec<String>,
     /// Ports that commands listen on and the user can't reach, as something else has them.
     pub taken_ports: Vec<u16>,
+    /// The end of a [`Guest`]'s standard error.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub errors: String,
 }
 
 /// A connection that the proxy did not make.

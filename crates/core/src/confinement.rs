@@ -98,6 +98,7 @@ pub const GUARDED: &[&str] = &[
     ".envrc",
     ".husky",
     ".githooks",
+    ".claude/hooks",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".vscode/tasks.json",
@@ -133,6 +134,9 @@ pub const GUARDED_IN_HOME: &[&str] = &[
     "bin",
     "Library/LaunchAgents",
 ];
+
+/// Under pawl's home: where the folders of installed extensions lie.
+const INSTALLED: [&str; 2] = ["skills", "plugins"];
 
 /// The usual package registries, which one answer allows together.
 pub const REGISTRIES: &[&str] = &[
@@ -185,6 +189,19 @@ impl Confinement {
         let credentials =
             own.chain(SYSTEM_CREDENTIALS.iter().map(PathBuf::from)).filter(|path| !opened(path));
         credentials.chain([self.pawl_home.clone()]).collect()
+    }
+
+    /// The folders of installed skills and plugins that `read` names. They may be read, but never written, though
+    /// pawl's home is closed around them. `resolve` follows links, so that none leads to the rest of it.
+    pub fn installed(&self, resolve: impl Fn(&Path) -> PathBuf) -> Vec<PathBuf> {
+        if self.read.is_empty() {
+            return Vec::new();
+        }
+        let home = resolve(&self.pawl_home);
+        let is_installed = |path: &PathBuf| INSTALLED.iter().any(|name| path.starts_with(home.join(name)));
+        let named =
+            self.read.iter().filter(|path| path.starts_with(&self.pawl_home) || path.starts_with(&home));
+        named.map(|path| resolve(path)).filter(is_installed).collect()
     }
 
     /// Whether writing `path` could make a program run outside the sandbox later. Letter case is

@@ -32,12 +32,12 @@ const RESERVED: [&str; 8] =
 #[serde(deny_unknown_fields)]
 pub struct HttpRequest {
     /// GET, HEAD, POST, PUT, PATCH, DELETE, …
-    method: String,
-    url: String,
+    pub(crate) method: String,
+    pub(crate) url: String,
     /// Names and their values.
-    headers: Option<Map<String, Value>>,
+    pub(crate) headers: Option<Map<String, Value>>,
     /// A string is sent as it is; anything else as JSON.
-    body: Option<Value>,
+    pub(crate) body: Option<Value>,
 }
 
 impl Tool for HttpRequest {
@@ -76,7 +76,7 @@ impl Tool for HttpRequest {
 }
 
 impl HttpRequest {
-    fn request(&self, cx: &ToolContext) -> Result<Request, ToolError> {
+    pub(crate) fn request(&self, cx: &ToolContext) -> Result<Request, ToolError> {
         let name = self.method.trim().to_ascii_uppercase();
         refuse_secrets("the method", &self.method, cx)?;
         let method = Method::from_bytes(name.as_bytes()).ok();

@@ -1,12 +1,13 @@
 //! The web tools: `web_fetch`, `web_search` and `http_request`.
 //!
-//! Invariant: a URL that a model or a server chose is requested only by `transfer::follow`, which puts
+//! Invariant: a URL that a model or a server chose is requested only by `transfer`, which puts
 //! each hop before the guard.
 
 mod body;
 mod charset;
 mod clients;
 mod download;
+mod exchange;
 mod guard;
 mod http_request;
 mod markdown;
@@ -23,6 +24,7 @@ use pawl_core::{tool::erase, toolbox::Entry};
 pub use self::{
     clients::{Builder, Proxies},
     download::{Download, markdown_of},
+    exchange::{Answer, Exchange},
     guard::Lookup,
     search::{Provider, Search},
     service::{Options, SetupError, Web},

@@ -65,9 +65,23 @@ pub async fn follow(tool: &str, request: Request, cx: &ToolContext) -> Result<Ar
 
 pub async fn follow_under(
     tool: &str,
-    mut request: Request,
+    request: Request,
     web: &Web,
     policy: &Policy,
+) -> Result<Arrival, ToolError> {
+    follow_unless(request, web, &|url| denial(tool, url, policy)).await
+}
+
+pub fn denial(tool: &str, url: &Url, policy: &Policy) -> Option<String> {
+    let rule = policy.denies(tool, &target::subject(url))?;
+    Some(format!("it leads to {}, and the user's rules deny {rule}", target::host(url)))
+}
+
+/// `bars` says why a redirect may not be followed, if it may not.
+pub async fn follow_unless(
+    mut request: Request,
+    web: &Web,
+    bars: &(dyn Fn(&Url) -> Option<String> + Sync),
 ) -> Result<Arrival, ToolError> {
     let deadline = Instant::now() + web.timeout;
     let changes = !request.only_reads();
@@ -86,11 +100,8 @@ pub async fn follow_under(
         }
         let url = target::parse(&String::from_utf8_lossy(location.as_bytes()), Some(&request.url))
             .map_err(|fault| failed(format!("its URL {fault}")))?;
-        if let Some(rule) = policy.denies(tool, &target::subject(&url)) {
-            return Err(failed(format!(
-                "it leads to {}, and the user's rules deny {rule}",
-                target::host(&url)
-            )));
+        if let Some(why) = bars(&url) {
+            return Err(failed(why));
         }
         let Some(next) = request.redirected(status, url) else {
             route =

@@ -60,7 +60,7 @@ async fn measure(command: &str) -> Result<(), Box<dyn Error>> {
         file_size: 16 << 30,
         ..Confinement::default()
     });
-    let sandbox = Sandbox { confinement, read_only: false, hosts: Hosts::default() };
+    let sandbox = Sandbox { confinement, read_only: false, hosts: Hosts::default(), guest: None };
 
     let mut bare = Vec::new();
     let mut kinds = [("supervised", None, Times::default()), ("sandboxed", Some(sandbox), Times::default())];

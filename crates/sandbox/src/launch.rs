@@ -11,12 +11,14 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::{net::UnixListener, process::CommandExt},
     },
+    path::PathBuf,
     process::{self, Command, Stdio},
     sync::atomic::{AtomicBool, Ordering},
     thread,
 };
 
 use crate::{
+    confined,
     folder::{Folder, boot_id},
     supervisor::{Host, serve},
 };
@@ -28,7 +30,8 @@ static OPTED_IN: AtomicBool = AtomicBool::new(false);
 
 /// Lets commands outlive this process. Call it first in `main`.
 ///
-/// In a process that was started as a supervisor, it serves and never returns.
+/// In a process that was started as a supervisor, or to keep a [confined](crate::confined) program, it serves
+/// and never returns.
 pub fn supervise_if_asked() {
     let mut arguments = env::args_os();
     match (arguments.next(), arguments.next()) {
@@ -37,8 +40,17 @@ pub fn supervise_if_asked() {
                 settle().and_then(|listener| serve(Folder::new(folder.into()), listener, Host::Process));
             process::exit(served.is_err().into())
         }
+        (Some(name), None) if name == confined::NAME => confined::keep(),
         _ => OPTED_IN.store(true, Ordering::Relaxed),
     }
+}
+
+pub fn is_opted_in() -> bool {
+    OPTED_IN.load(Ordering::Relaxed)
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
 
 pub fn launch(
@@ -47,15 +59,14 @@ pub fn launch(
     environment: &[(OsString, OsString)],
 ) -> io::Result<()> {
     // Without a boot id, two processes can't agree on an epoch.
-    if !OPTED_IN.load(Ordering::Relaxed) || boot_id().is_err() {
+    if !is_opted_in() || boot_id().is_err() {
         let folder = folder.clone();
         return thread::Builder::new()
             .name(NAME.into())
             .spawn(|| serve(folder, listener, Host::Thread))
             .map(drop);
     }
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(own_program()?);
     command.arg0(NAME).arg(std::path::absolute(folder.path())?).current_dir("/");
     // The dynamic loader may need some of these; pawl's own keys are not among them.
     command.env_clear().envs(environment.iter().map(|(name, value)| (name, value)));

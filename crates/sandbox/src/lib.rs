@@ -1,10 +1,11 @@
 //! Owns commands, so that they outlive pawl and never start twice, and [confines](confine) them.
 //!
 //! Each session with commands has a [folder](folder) and, while there is something to keep, one
-//! [supervisor](supervisor). [`Supervisors`] is their client.
+//! [supervisor](supervisor). [`Supervisors`] is their client. [`confined`] puts any other program in the sandbox.
 
 mod client;
 mod confine;
+mod confined;
 mod folder;
 mod launch;
 mod protocol;
@@ -12,6 +13,7 @@ mod proxy;
 mod supervisor;
 
 pub use client::Supervisors;
+pub use confined::{Confined, confined};
 pub use launch::supervise_if_asked;
 
 /// A number from the system's source of randomness, which seeds every `RandomState`.

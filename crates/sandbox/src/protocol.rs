@@ -4,7 +4,7 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, time::Duration};
 
-use pawl_core::commands::{Findings, Gap, JobState, Sandbox};
+use pawl_core::commands::{Findings, Gap, Guest, JobState, Sandbox};
 use serde::{Deserialize, Serialize};
 
 use crate::confine::Means;
@@ -42,6 +42,12 @@ pub struct Order {
     pub background: bool,
     pub sandbox: Option<(Sandbox, Means)>,
     pub cancelled: bool,
+}
+
+impl Order {
+    pub fn guest(&self) -> Option<&Guest> {
+        self.sandbox.as_ref()?.0.guest.as_ref()
+    }
 }
 
 #[derive(Serialize, Deserialize)]

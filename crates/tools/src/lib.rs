@@ -24,7 +24,7 @@ use pawl_core::{
     toolbox::Entry,
 };
 
-pub use self::history::History;
+pub use self::{disk::WholeFile, history::History};
 
 /// Every built-in tool. The pinned ones are in each request, in this order.
 pub fn builtin() -> Vec<Entry> {

@@ -18,8 +18,7 @@ mod view;
 
 use std::{
     cell::RefCell,
-    fs,
-    io::{self, PipeWriter},
+    fs, io,
     os::{
         fd::BorrowedFd,
         unix::fs::{MetadataExt, PermissionsExt},
@@ -31,7 +30,7 @@ use std::{
 };
 
 use pawl_core::{
-    commands::{Findings, Hosts, Sandbox},
+    commands::{Findings, Guest, Hosts, Sandbox},
     confinement::Confinement,
 };
 
@@ -49,6 +48,7 @@ use crate::{
     folder::if_found,
     protocol::{Order, OsText},
     proxy::{Pass, Upstream},
+    supervisor::spawn::Streams,
 };
 
 /// Beyond this many cells, those that no job uses are closed.
@@ -60,7 +60,8 @@ const MAX_REPORTED: usize = 20;
 /// The sandbox of one session.
 pub struct Cells {
     temp: PathBuf,
-    networks: Vec<(Means, Rc<Network>)>,
+    /// Each with the name of its guest, if it has one.
+    networks: Vec<((Means, Option<String>), Rc<Network>)>,
     cells: Vec<Rc<Cell>>,
 }
 
@@ -82,6 +83,8 @@ struct Key {
     inode: u64,
     confinement: Arc<Confinement>,
     read_only: bool,
+    /// Without its input.
+    guest: Option<Guest>,
     environment: Vec<(OsText, OsText)>,
     means: Means,
 }
@@ -121,10 +124,12 @@ impl Cells {
         let directory = Path::new(&order.directory);
         let inode = directory.metadata()?.ino();
         self.cells.retain(|cell| cell.jail.is_alive());
+        let guest = sandbox.guest.clone().map(|guest| Guest { input: String::new(), ..guest });
         let fits = |key: &Key| {
             (&*key.directory, key.inode, key.read_only, key.means)
                 == (directory, inode, sandbox.read_only, means)
                 && (&key.confinement, &key.environment) == (&sandbox.confinement, &order.environment)
+                && key.guest == guest
         };
         let (cell, survey) = match self.cells.iter().find(|cell| fits(&cell.key)) {
             Some(cell) => {
@@ -138,6 +143,7 @@ impl Cells {
                     inode,
                     confinement: sandbox.confinement.clone(),
                     read_only: sandbox.read_only,
+                    guest,
                     environment: order.environment.clone(),
                     means,
                 },
@@ -163,9 +169,10 @@ impl Cells {
             self.cells.retain(|cell| Rc::strong_count(cell) > 1);
         }
         let means = key.means;
-        let network = match self.networks.iter().find(|(own, _)| *own == means) {
+        let wanted = (means, key.guest.as_ref().map(|guest| guest.name.clone()));
+        let network = match self.networks.iter().find(|(own, _)| *own == wanted) {
             Some((_, network)) => network.clone(),
-            None => self.networks.push_mut((means, Rc::new(Network::new(means)?))).1.clone(),
+            None => self.networks.push_mut((wanted, Rc::new(Network::new(means)?))).1.clone(),
         };
         let given = Variables::new(&key.environment);
         let view = View::new(&key.directory, sandbox, &given, &self.temp)?;
@@ -173,12 +180,16 @@ impl Cells {
         let survey = guards.survey(&view);
         let temp = means.temp(&view);
         let private = if key.read_only { temp.join(".caches") } else { view.caches.clone() };
+        let mut variables = given.confined(&key.confinement.env, &view, &private, &temp);
+        for (name, value) in key.guest.iter().flat_map(|guest| &guest.variables) {
+            variables.0.entry(name.into()).or_insert_with(|| value.into());
+        }
         let plan = Plan {
             view: &view,
             survey: &survey,
             confinement: &key.confinement,
             means,
-            variables: given.confined(&key.confinement.env, &view, &private, &temp),
+            variables,
             settings: Settings::gather(&view, &given),
             private,
         };
@@ -226,8 +237,8 @@ impl Cell {
 
 impl Stay {
     /// If this fails, the command has not run.
-    pub fn spawn(&self, command: &str, mark: Option<u64>, output: PipeWriter) -> io::Result<Inmate> {
-        self.cell.jail.spawn(command, &self.pass.url, mark, output)
+    pub fn spawn(&self, command: &str, mark: Option<u64>, streams: Streams) -> io::Result<Inmate> {
+        self.cell.jail.spawn(command, &self.pass.url, mark, streams)
     }
 
     pub fn findings(&mut self) -> Findings {
@@ -244,6 +255,7 @@ impl Stay {
             blocked: self.pass.blocked(),
             guarded: self.last.since(&self.known).take(MAX_REPORTED).map(name).collect(),
             taken_ports,
+            errors: String::new(),
         }
     }
 

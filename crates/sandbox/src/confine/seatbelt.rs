@@ -6,7 +6,7 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     ffi::OsString,
-    io::{self, PipeWriter},
+    io,
     net::{Ipv4Addr, TcpListener},
     os::{fd::BorrowedFd, unix::process::CommandExt},
     path::{Path, PathBuf},
@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     proxy::Proxy,
-    supervisor::spawn::{shell_command, spawn_apart},
+    supervisor::spawn::{Streams, shell_command, spawn_apart},
 };
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
@@ -112,7 +112,7 @@ impl Jail {
             file_size: plan.confinement.file_size,
         };
         let script = plan.settings.as_script(&plan.private);
-        jail.spawn(&script, "", None, io::pipe()?.1)?.0.wait()?;
+        jail.spawn(&script, "", None, Streams::piped(None)?.0)?.0.wait()?;
         Ok(jail)
     }
 
@@ -167,10 +167,9 @@ impl Jail {
         command: &str,
         proxy: &str,
         mark: Option<u64>,
-        output: PipeWriter,
+        streams: Streams,
     ) -> io::Result<Inmate> {
-        let mut command =
-            shell_command(&self.wrapper(), command, &self.variables, &self.workspace, output.into())?;
+        let mut command = shell_command(&self.wrapper(), command, &self.variables, &self.workspace, streams)?;
         command.envs(PROXIES.map(|name| (name, proxy)));
         if let limit @ Some(1..) = Some(self.file_size) {
             // SAFETY: this is a bare system call that neither allocates nor locks.

@@ -102,7 +102,11 @@ impl View {
                 "{workspace} can't be opened to commands; work in another folder"
             )));
         }
-        let name = blake3::hash(workspace.as_os_str().as_bytes()).to_hex();
+        let guest = sandbox.guest.as_ref();
+        let owner =
+            [workspace.as_os_str().as_bytes()].into_iter().chain(guest.map(|guest| guest.name.as_bytes()));
+        let name = blake3::hash(&Vec::from_iter(owner).join(&0)).to_hex();
+        let temp = if guest.is_some() { temp.join(&name[..24]) } else { temp.to_owned() };
         let caches = std::path::absolute(confinement.pawl_home.join("caches").join(&name[..24]))?;
         for folder in [&caches, &temp.join("tmp"), &temp.join("var")] {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -127,17 +131,20 @@ impl View {
         };
 
         let write = if sandbox.read_only { Access::Read } else { Access::Write };
-        // An agent's workspace may lie in pawl's home, which stays closed around it.
-        view.add([(view.workspace.clone(), write)]);
-        if let Some(repository) = git::find(&view) {
-            (view.top, view.git) = (repository.top, repository.directory);
-            view.changeable.extend(view.git.clone());
+        let sees_workspace = guest.is_none_or(|guest| guest.sees_directory);
+        if sees_workspace {
+            // An agent's workspace may lie in pawl's home, which stays closed around it.
+            view.add([(view.workspace.clone(), write)]);
+            if let Some(repository) = git::find(&view) {
+                (view.top, view.git) = (repository.top, repository.directory);
+                view.changeable.extend(view.git.clone());
+            }
         }
         let writable = confinement.write.iter().chain(&view.git).map(|path| (path.clone(), write));
-        let readable = confinement.read.iter().chain([&view.top]).map(|path| (path.clone(), Access::Read));
-        let chosen: Vec<_> = writable.chain(readable).collect();
-        for (path, access) in chosen {
-            view.open(&path, access, &closed);
+        let readable = confinement.read.iter().chain(sees_workspace.then_some(&view.top));
+        let chosen: Vec<_> = writable.chain(readable.map(|path| (path.clone(), Access::Read))).collect();
+        for (path, access) in &chosen {
+            view.open(path, *access, &closed);
         }
         let home = view.home.clone().filter(|home| view.access(home) == Access::Hidden);
         view.add(home.clone().map(|home| (home, Access::Hidden)));
@@ -147,6 +154,9 @@ impl View {
                 view.open(&path, Access::Read, &closed);
             }
         }
+        if !sees_workspace {
+            view.open_only(&chosen, &closed)?;
+        }
 
         let shown = named
             .into_iter()
@@ -155,8 +165,31 @@ impl View {
         let (named, closed): (Vec<_>, Vec<_>) = shown.unzip();
         view.closed = named;
         view.add(closed.into_iter().map(|path| (path, Access::Hidden)));
+        let installed =
+            confinement.installed(|path| follow(path).end).into_iter().filter(|path| path.is_dir());
+        view.add(installed.map(|path| (path, Access::Read)));
         view.add([(view.caches.clone(), write), (view.temp.join("tmp"), Access::Write)]);
         Ok(view)
+    }
+
+    /// Leaves nothing of the workspace but what is `chosen`, and makes the folders to write in that are missing.
+    fn open_only(&mut self, chosen: &[(PathBuf, Access)], closed: &[PathBuf]) -> io::Result<()> {
+        let workspace = self.workspace.clone();
+        let is_covered = |path| self.trusted(path).is_some_and(|trail| workspace.starts_with(trail.end));
+        if !chosen.iter().any(|(path, _)| is_covered(path)) && self.home.as_ref() != Some(&workspace) {
+            self.add([(workspace.clone(), Access::Hidden)]);
+        }
+        let within: Vec<_> = closed.iter().filter(|path| path.starts_with(&workspace)).cloned().collect();
+        for (path, access) in chosen {
+            let Trail { end, links } = follow(path);
+            let closed = if end.starts_with(&workspace) { &within } else { closed };
+            let is_planted = links.iter().any(|link| is_within(link, &self.changeable));
+            if *access == Access::Write && !is_planted && !is_within(&end, closed) && !end.exists() {
+                fs::create_dir_all(&end)?;
+            }
+            self.open(path, *access, closed);
+        }
+        Ok(())
     }
 
     pub fn access(&self, path: &Path) -> Access {

@@ -12,11 +12,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pawl_core::commands::{Hosts, JobState};
+use pawl_core::commands::{Findings, Hosts, JobState};
 use rustix::process::{Pid, test_kill_process_group};
 
 use super::{
     Host, after,
+    complaints::Complaints,
     family::{Family, Sweep, mark},
     spawn::{Process, spawn},
     spool::Spool,
@@ -41,6 +42,7 @@ pub struct Job {
     spool: Spool,
     /// `None` once every writer has closed it.
     pipe: Option<PipeReader>,
+    complaints: Complaints,
     /// Kept only for want of a mark.
     group: Option<Pid>,
     stay: Option<Stay>,
@@ -78,7 +80,7 @@ impl Job {
         let claim = Claim { epoch, command, background: order.background, mark: mark::new() };
         let record = folder.claim(order.number, &claim)?;
         let spool = Spool::create(&folder.output(order.number))?;
-        let (process, pipe) = spawn(order, claim.mark, host, stay.as_ref())?;
+        let (process, pipes) = spawn(order, claim.mark, host, stay.as_ref())?;
         Ok(Self {
             number: order.number,
             run: order.run.clone(),
@@ -86,7 +88,8 @@ impl Job {
             claim,
             record,
             spool,
-            pipe: Some(pipe),
+            pipe: Some(pipes.output),
+            complaints: Complaints::new(pipes.errors),
             stay,
             shell: Shell::Running(process),
             started: Instant::now(),
@@ -102,7 +105,7 @@ impl Job {
             Shell::Running(process) => process.notice(),
             Shell::Exited { .. } => None,
         };
-        self.pipe.as_ref().map(AsFd::as_fd).into_iter().chain(notice)
+        self.pipe.iter().chain(&self.complaints.pipe).map(AsFd::as_fd).chain(notice)
     }
 
     /// When [`Self::advance`] has work even if no descriptor is ready.
@@ -156,6 +159,7 @@ impl Job {
     /// Does what is due, and gives the job's last state once it has one.
     pub fn advance(&mut self, buffer: &mut [u8]) -> Option<JobState> {
         self.read(buffer);
+        self.complaints.read(buffer);
         self.reap();
         let now = Instant::now();
         if self.spool.refresh_at().is_some_and(|due| due <= now) {
@@ -184,7 +188,10 @@ impl Job {
             number: self.number,
             command: self.claim.command.clone(),
             progress: Progress {
-                findings: self.stay.as_mut().map(Stay::findings),
+                findings: self
+                    .stay
+                    .as_mut()
+                    .map(|stay| Findings { errors: self.complaints.text(), ..stay.findings() }),
                 ..self.spool.progress(state)
             },
         }
@@ -198,6 +205,7 @@ impl Job {
         while waiting > 0 {
             waiting = waiting.saturating_sub(self.read(buffer).map_or(waiting, |count| count as u64));
         }
+        self.complaints.read(buffer);
         self.reap();
         self.stay.iter().for_each(|stay| stay.pass.stop_asking());
         let status = self.status(state);

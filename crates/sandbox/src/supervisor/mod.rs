@@ -3,6 +3,7 @@
 //! Invariant: it listens for as long as a job runs, and has recorded every ending before it stops.
 //! So when nobody listens, a claim without an ending means that its supervisor died.
 
+mod complaints;
 mod family;
 mod job;
 mod jobs;

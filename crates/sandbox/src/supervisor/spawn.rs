@@ -3,13 +3,14 @@
 use std::{
     env,
     ffi::OsString,
-    io::{self, ErrorKind, PipeReader},
+    io::{self, ErrorKind, PipeReader, Write},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::process::CommandExt,
     },
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
+    thread,
 };
 
 use rustix::process::Pid;
@@ -30,6 +31,44 @@ const UNATTENDED: [(&str, &str); 6] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
 ];
+
+/// A command's standard three.
+pub struct Streams {
+    /// `None` is empty.
+    pub input: Option<OwnedFd>,
+    pub output: OwnedFd,
+    pub errors: OwnedFd,
+}
+
+/// The supervisor's ends of a command's outputs. Neither blocks.
+pub struct Pipes {
+    pub output: PipeReader,
+    /// `None` where errors are part of `output`.
+    pub errors: Option<PipeReader>,
+}
+
+impl Streams {
+    /// Both outputs go to one pipe, unless there is a guest's `input`.
+    pub fn piped(input: Option<&str>) -> io::Result<(Self, Pipes)> {
+        let pipe = || {
+            let (reader, writer) = io::pipe()?;
+            rustix::io::ioctl_fionbio(&reader, true)?;
+            io::Result::Ok((reader, OwnedFd::from(writer)))
+        };
+        let (reader, output) = pipe()?;
+        let Some(text) = input.map(str::to_owned) else {
+            let streams = Self { input: None, errors: output.try_clone()?, output };
+            return Ok((streams, Pipes { output: reader, errors: None }));
+        };
+        let ((input, mut feed), (complaints, errors)) = (io::pipe()?, pipe()?);
+        // A command need not read its input. The write then fails once the command has gone.
+        thread::Builder::new().spawn(move || feed.write_all(text.as_bytes()))?;
+        Ok((
+            Self { input: Some(input.into()), output, errors },
+            Pipes { output: reader, errors: Some(complaints) },
+        ))
+    }
+}
 
 pub enum Process {
     Free { child: Child, notice: Option<OwnedFd> },
@@ -60,25 +99,24 @@ impl Process {
     }
 }
 
-/// Starts the command in a process group of its own, with both its outputs on the returned pipe.
+/// Starts the command in a process group of its own.
 pub fn spawn(
     order: &Order,
     mark: Option<u64>,
     host: Host,
     stay: Option<&Stay>,
-) -> io::Result<(Process, PipeReader)> {
-    let (reader, writer) = io::pipe()?;
-    rustix::io::ioctl_fionbio(&reader, true)?;
+) -> io::Result<(Process, Pipes)> {
+    let (streams, pipes) = Streams::piped(order.guest().map(|guest| guest.input.as_str()))?;
     if let Some(stay) = stay {
-        return Ok((Process::Confined(stay.spawn(&order.command, mark, writer)?), reader));
+        return Ok((Process::Confined(stay.spawn(&order.command, mark, streams)?), pipes));
     }
     let variables = Variables::new(&order.environment);
-    let command = shell_command(&[], &order.command, &variables, Path::new(&order.directory), writer.into())?;
+    let command = shell_command(&[], &order.command, &variables, Path::new(&order.directory), streams)?;
     let child = match host {
         Host::Process => spawn_as_heir(command, mark),
         Host::Thread => spawn_apart(command, mark),
     }?;
-    Ok((Process::Free { notice: exit_notice(&child), child }, reader))
+    Ok((Process::Free { notice: exit_notice(Pid::from_child(&child)), child }, pipes))
 }
 
 /// A shell that runs `text`. `wrapper` is empty, or a program with arguments that runs the shell.
@@ -87,7 +125,7 @@ pub fn shell_command(
     text: &str,
     variables: &Variables,
     directory: &Path,
-    output: OwnedFd,
+    streams: Streams,
 ) -> io::Result<Command> {
     let shell = shell(variables);
     let mut command = Command::new(wrapper.first().map_or(&*shell, Path::new));
@@ -98,7 +136,10 @@ pub fn shell_command(
     // Without SHELL, bash searches the user database each time it starts.
     command.args(["-c", "--", text]).env_clear().env("SHELL", &shell).envs(&variables.0).envs(UNATTENDED);
     command.env("PWD", directory).current_dir(directory);
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    command
+        .stdin(streams.input.map_or_else(Stdio::null, Stdio::from))
+        .stdout(streams.output)
+        .stderr(streams.errors);
     Ok(command)
 }
 
@@ -145,6 +186,8 @@ pub fn explain(order: &Order, error: &io::Error) -> String {
         format!("its folder {} is gone; create it again", directory.display())
     } else if order.sandbox.is_some() && error.kind() == ErrorKind::WouldBlock {
         "the limit on processes is reached; end a background job".into()
+    } else if order.guest().is_some() {
+        format!("the sandbox could not be set up ({error})")
     } else if order.sandbox.is_some() {
         format!(
             "the sandbox could not be set up ({error}). `unsandboxed: true` asks the user to run it without"
@@ -156,14 +199,14 @@ pub fn explain(order: &Order, error: &io::Error) -> String {
     format!("the command did not start: {cause}")
 }
 
-/// A descriptor that is readable once the child has exited, where the system has such a thing.
+/// A descriptor that is readable once the process has exited, where the system has such a thing.
 #[cfg(target_os = "linux")]
-fn exit_notice(child: &Child) -> Option<OwnedFd> {
+pub fn exit_notice(process: Pid) -> Option<OwnedFd> {
     use rustix::process::{PidfdFlags, pidfd_open};
-    pidfd_open(Pid::from_child(child), PidfdFlags::empty()).ok()
+    pidfd_open(process, PidfdFlags::empty()).ok()
 }
 
 #[cfg(not(target_os = "linux"))]
-fn exit_notice(_child: &Child) -> Option<OwnedFd> {
+pub fn exit_notice(_process: Pid) -> Option<OwnedFd> {
     None
 }

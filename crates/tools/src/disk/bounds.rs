@@ -37,6 +37,8 @@ pub struct Bounds {
     pub confinement: Arc<Confinement>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
+    /// Folders in pawl's home that may be read all the same.
+    installed: Vec<PathBuf>,
     /// The closed paths, folded, and those of them that don't lie above the workspace.
     closed: Vec<PathBuf>,
     closed_within: Vec<PathBuf>,
@@ -99,6 +101,7 @@ impl Bounds {
             confinement: confinement.clone(),
             read: Vec::new(),
             write: Vec::new(),
+            installed: Vec::new(),
             closed: Vec::new(),
             closed_within: Vec::new(),
             closed_identities: Vec::new(),
@@ -108,6 +111,8 @@ impl Bounds {
             this.closed_identities.extend(fs::symlink_metadata(&path).as_ref().map(identity));
             this.closed.push(fold(&path));
         }
+        this.installed =
+            confinement.installed(|path| this.route(path).map(|route| route.path).unwrap_or_default());
         this.closed.extend(MEMORY.iter().map(PathBuf::from));
         let folded = fold(workspace);
         this.closed_within = this.closed.iter().filter(|path| path.starts_with(&folded)).cloned().collect();
@@ -143,8 +148,18 @@ impl Bounds {
 
     /// The folder around `path` in which everything may be read without asking.
     pub fn readable_around(&self, path: &Path) -> Option<&Path> {
-        let mut roots = [&self.workspace].into_iter().chain(&self.read).chain(&self.write);
+        let mut roots =
+            [&self.workspace].into_iter().chain(&self.read).chain(&self.write).chain(&self.installed);
         roots.find(|root| path.starts_with(root)).map(PathBuf::as_path)
+    }
+
+    /// Whether the confinement's `read` or `write` covers `path`.
+    pub fn is_named(&self, path: &Path) -> bool {
+        self.read.iter().chain(&self.write).any(|root| path.starts_with(root)) || self.is_installed(path)
+    }
+
+    pub fn is_installed(&self, path: &Path) -> bool {
+        self.installed.iter().any(|root| path.starts_with(root))
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
@@ -153,14 +168,15 @@ impl Bounds {
 
     /// Whether `path`, which holds no links, is closed by its name or as another name of something closed.
     pub fn is_closed(&self, path: &Path) -> bool {
-        let mut parts = path.ancestors().take_while(|part| *part != self.workspace);
+        let is_root = |part: &Path| part == self.workspace || self.installed.iter().any(|root| root == part);
+        let mut parts = path.ancestors().take_while(|part| !is_root(part));
         self.is_closed_name(path)
             || parts.any(|part| fs::symlink_metadata(part).is_ok_and(|found| self.is_closed_file(&found)))
     }
 
     pub fn is_closed_name(&self, path: &Path) -> bool {
         let closed = if self.is_inside(path) { &self.closed_within } else { &self.closed };
-        let folded = (!closed.is_empty()).then(|| fold(path));
+        let folded = (!closed.is_empty() && !self.is_installed(path)).then(|| fold(path));
         let in_proc = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next());
         in_proc.is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_digit))
             || folded.is_some_and(|path| closed.iter().any(|closed| path.starts_with(closed)))

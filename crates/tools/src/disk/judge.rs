@@ -55,6 +55,10 @@ impl<'a> Target<'a> {
         self.place.path.is_dir()
     }
 
+    pub fn is_named(&self) -> bool {
+        self.place.bounds.is_named(&self.place.path)
+    }
+
     pub fn reading(&self) -> Assessment {
         let Place { bounds, path } = &self.place;
         let mut text = self.text();
@@ -75,12 +79,17 @@ impl<'a> Target<'a> {
         text.grant = folder.filter(|folder| !self.place.is_inside() && !too_wide(folder)).map(|folder| {
             format!("{}/*", folder.to_string_lossy().replace('\\', "\\\\").replace('*', "\\*"))
         });
-        Assessment { reads: Some(self.source()), ..self.about(text, Assessment::reading(tier, reason)) }
+        // The user chose what is installed, so it is no stranger's words.
+        let reads = (!bounds.is_installed(path)).then(|| self.source());
+        Assessment { reads, ..self.about(text, Assessment::reading(tier, reason)) }
     }
 
     /// Refuses a file that may not be read, as a change would store its content, and could quote it.
     pub fn writing(&self, policy: &Policy) -> Result<Assessment, ToolError> {
         let Self { given, route, place } = self;
+        if place.bounds.is_installed(&place.path) {
+            return Err(DiskError::Installed { place: one_line(given, 300) }.into());
+        }
         if let Some(rule) = policy.denies("read", &Subject::Text(self.text())) {
             let given = one_line(given, 300);
             return Err(ToolError::new(format!(

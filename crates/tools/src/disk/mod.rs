@@ -11,6 +11,7 @@ mod ignored;
 mod judge;
 mod replace;
 mod walk;
+mod whole;
 
 use std::{
     ffi::OsStr,
@@ -31,6 +32,7 @@ pub use self::{
     guarded::small_text,
     judge::Target,
     replace::{MAX_FILE, Saved, new_file_mode},
+    whole::WholeFile,
 };
 
 /// How many names of a folder are compared with a missing one.
@@ -58,6 +60,10 @@ pub enum DiskError {
         "`{place}` is closed to tools, as it may hold credentials, and no approval opens it. Go on without it"
     )]
     Closed { place: String },
+    #[error(
+        "`{place}` belongs to an installed skill or plugin, which no tool may change. Copy it into the workspace"
+    )]
+    Installed { place: String },
     #[error("`{place}` is {kind}, not a regular file; name a file")]
     NotAFile { place: String, kind: &'static str },
     #[error("`{place}` is read-only; nothing changed. If it is meant to change, make it writable first")]

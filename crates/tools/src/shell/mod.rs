@@ -102,6 +102,7 @@ impl Tool for Shell {
                 confinement: cx.confinement.clone(),
                 read_only: cx.planning,
                 hosts: cx.hosts.clone(),
+                guest: None,
             }),
         };
         let report = cx.commands.run(&job, &cx.cancel).await?;

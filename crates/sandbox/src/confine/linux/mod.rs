@@ -17,7 +17,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, HashSet},
     fs::{self, File},
-    io::{self, PipeWriter},
+    io,
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
@@ -37,6 +37,7 @@ use rustix::{
 use self::process::{Context, fork, in_child, send, unshare};
 pub use self::{means::Means, network::Network, spawner::Inmate};
 use super::{Plan, guards::Shield};
+use crate::supervisor::spawn::Streams;
 
 pub struct Jail {
     line: UnixStream,
@@ -131,10 +132,12 @@ impl Jail {
         command: &str,
         proxy: &str,
         mark: Option<u64>,
-        output: PipeWriter,
+        streams: Streams,
     ) -> io::Result<Inmate> {
         let (line, far) = process::line()?;
-        send(&self.line, &[0], &[far.as_fd(), output.as_fd()])?;
+        let outputs = [far.as_fd(), streams.output.as_fd(), streams.errors.as_fd()];
+        let handed = Vec::from_iter(outputs.into_iter().chain(streams.input.as_ref().map(AsFd::as_fd)));
+        send(&self.line, &[0], &handed)?;
         drop(far);
         Inmate::start(line, command, proxy, mark)
     }

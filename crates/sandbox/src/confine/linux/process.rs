@@ -93,9 +93,9 @@ pub fn outcome(line: &UnixStream) -> io::Result<Vec<OwnedFd>> {
     }
 }
 
-/// Sends a short message with up to two descriptors.
+/// Sends a short message with up to four descriptors.
 pub fn send(line: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut extra = SendAncillaryBuffer::new(&mut space);
     extra.push(SendAncillaryMessage::ScmRights(descriptors));
     retry_on_intr(|| sendmsg(line, &[IoSlice::new(bytes)], &mut extra, SendFlags::NOSIGNAL))?;
@@ -103,7 +103,7 @@ pub fn send(line: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> 
 }
 
 pub fn receive(line: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut extra = RecvAncillaryBuffer::new(&mut space);
     let got =
         retry_on_intr(|| recvmsg(line, &mut [IoSliceMut::new(bytes)], &mut extra, RecvFlags::CMSG_CLOEXEC))?;

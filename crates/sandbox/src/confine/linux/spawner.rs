@@ -17,14 +17,14 @@ use std::{
 use rustix::{
     event::{PollFd, PollFlags, poll},
     io::retry_on_intr,
-    process::{Pid, PidfdFlags, WaitOptions, pidfd_open, wait},
+    process::{Pid, PidfdFlags, Signal, WaitOptions, kill_process_group, pidfd_open, wait},
 };
 
 use super::process::{checked, receive, send};
 use crate::{
     confine::{Plan, environment::PROXIES},
     protocol::line,
-    supervisor::spawn::{shell_command, spawn_as_heir},
+    supervisor::spawn::{Streams, shell_command, spawn_as_heir},
 };
 
 pub struct Inmate {
@@ -93,13 +93,16 @@ pub(in crate::confine) fn serve(supervisor: &UnixStream, plan: &Plan<'_>) -> io:
             rustix::io::read(&deaths, &mut [0; size_of::<libc::signalfd_siginfo>()])?;
             continue;
         }
-        let Ok([line, output]) = <[OwnedFd; 2]>::try_from(receive(supervisor, &mut [0])?.1) else {
+        let mut handed = receive(supervisor, &mut [0])?.1.into_iter();
+        let (Some(line), Some(output), Some(errors)) = (handed.next(), handed.next(), handed.next()) else {
+            // Without namespaces, they would outlive the cell. One may have ended just now.
+            jobs.iter().for_each(|(shell, _)| _ = kill_process_group(*shell, Signal::KILL));
             return Ok(());
         };
         let line = UnixStream::from(line);
         // A shell would inherit the mask.
         hold_deaths(libc::SIG_UNBLOCK);
-        match start(&line, output, plan) {
+        match start(&line, Streams { input: handed.next(), output, errors }, plan) {
             Ok(shell) => {
                 let process = pidfd_open(shell, PidfdFlags::empty()).ok();
                 send(&line, &[0; 4], process.as_ref().map(AsFd::as_fd).as_slice()).ok();
@@ -110,11 +113,11 @@ pub(in crate::confine) fn serve(supervisor: &UnixStream, plan: &Plan<'_>) -> io:
     }
 }
 
-fn start(line: &UnixStream, output: OwnedFd, plan: &Plan<'_>) -> io::Result<Pid> {
+fn start(line: &UnixStream, streams: Streams, plan: &Plan<'_>) -> io::Result<Pid> {
     let mut request = Vec::new();
     BufReader::new(line).read_until(b'\n', &mut request)?;
     let (text, proxy, mark): (String, String, Option<u64>) = serde_json::from_slice(&request)?;
-    let mut command = shell_command(&[], &text, &plan.variables, &plan.view.workspace, output)?;
+    let mut command = shell_command(&[], &text, &plan.variables, &plan.view.workspace, streams)?;
     command.envs(PROXIES.map(|name| (name, &proxy)));
     spawn_as_heir(command, mark).map(|shell| Pid::from_child(&shell))
 }

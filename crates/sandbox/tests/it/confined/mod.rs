@@ -208,6 +208,7 @@ impl Site {
             timeout: Duration::from_secs(120),
             background: false,
             sandbox: Some(Sandbox {
+                guest: None,
                 confinement: Arc::new(self.confinement.clone()),
                 read_only: self.read_only,
                 hosts: self.hosts.clone(),
