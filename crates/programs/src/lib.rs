@@ -1,1 +1,19 @@
 //! Skills that are programs: commands, Lua, Rhai and Wasm.
+//!
+//! Invariant: a skill reaches only what its manifest declares and the user granted. Nothing is compiled or
+//! started before a call.
+
+mod capabilities;
+mod command;
+mod host;
+mod manifest;
+mod script;
+mod skill_dir;
+mod tool;
+
+pub use self::{
+    capabilities::{Capabilities, Grant},
+    manifest::{MANIFEST, Manifest, ManifestError, Prerequisites, Program, ToolManifest},
+    script::run_script_if_asked,
+    tool::tools,
+};
