@@ -202,15 +202,15 @@ impl Catalog {
         for length in LENGTHS {
             lines = skills.iter().map(|skill| line(skill, length)).collect();
             if lines.iter().map(|line| size(line)).sum::<u64>() <= room {
-                return Some(text + &lines.concat());
+                return Some(text + lines.concat().as_str());
             }
         }
         let (mut room, mut left) = (room.saturating_sub(size(&more(skills.len()))), skills.len());
         for line in lines {
             let Some(rest) = room.checked_sub(size(&line)) else { break };
-            (room, left, text) = (rest, left - 1, text + &line);
+            (room, left, text) = (rest, left - 1, text + line.as_str());
         }
-        Some(text + &more(left))
+        Some(text + more(left).as_str())
     }
 }
 

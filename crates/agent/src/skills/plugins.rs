@@ -12,6 +12,9 @@ use pawl_skills::{Ledger, Status};
 
 use crate::{Error, Pawl};
 
+/// The variables that every hook of a plugin gets.
+const GIVEN: [&str; 2] = ["PAWL_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
+
 impl Pawl {
     /// The workflow files of the plugins that are loaded, each with its plugin's name.
     #[doc(hidden)]
@@ -32,16 +35,15 @@ impl Pawl {
         let ledger = keeper.ledger().await?;
         let plugins = ledger.installed().filter(|(_, entry, _)| entry.is_plugin() && entry.status != Status::Disabled);
         for (name, _, package) in plugins.collect::<Vec<_>>() {
-            let (mut with, folder) = (settings.clone(), package.folder(&settings.home, name));
+            let (noticed, folder) = (settings.notices.len(), package.folder(&settings.home, name));
             let added = match keeper.check(name, &package.sha256).await {
-                Ok(()) => with.add_plugin(sources, name, &folder).map_err(|error| error.to_string()),
+                Ok(()) => settings.add_plugin(sources, name, &folder).map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
             let was_loaded = keeper.ledger().await?.entries.get(name).is_some_and(|entry| entry.loaded);
             match added {
                 Ok(()) => {
-                    with.notices.iter().skip(settings.notices.len()).for_each(|notice| self.host.notice(notice));
-                    *settings = with;
+                    settings.notices.iter().skip(noticed).for_each(|notice| self.host.notice(notice));
                     if !was_loaded {
                         keeper.record(name, ExtensionStatus::Loaded, "", None).await?;
                     }
@@ -70,7 +72,7 @@ impl Pawl {
         let shown = load(&Sources { env, ..self.sources.clone() }).unwrap_or_else(|_| real.clone());
 
         let pairs = |pairs: &BTreeMap<String, String>| -> String {
-            let own = pairs.iter().filter(|(name, _)| !["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"].contains(&name.as_str()));
+            let own = pairs.iter().filter(|(name, value)| !(GIVEN.contains(&name.as_str()) && Path::new(value) == folder));
             own.map(|(name, value)| format!(", with {name}={value}")).collect()
         };
         let run = |command: &str, arguments: &[String], sandbox: bool, env| {

@@ -1,0 +1,2 @@
+local _, words = args.text:gsub("%S+", "")
+return words
