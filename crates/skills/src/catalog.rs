@@ -57,6 +57,9 @@ impl Catalog {
                 this.add(&file, Skill::read(&file, Origin::Installed(name.into()), places.env).map(recorded), None);
             }
         }
+        for (plugin, folder) in ledger.plugins(home) {
+            this.add_plugin(plugin, &folder, places);
+        }
         let own = home.canonicalize().unwrap_or_default();
         for Located { root, path, origin } in places.find(&SKILLS, scan::skills, &mut this.notices) {
             let folder = path.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
@@ -71,9 +74,6 @@ impl Catalog {
         }
         for Located { root, path, origin } in places.find(&COMMANDS, |root| scan::with_ending(root, "md"), &mut this.notices) {
             this.add_command(&path, Skill::read_command(&path, &command_name(&path, &root), origin));
-        }
-        for (plugin, folder) in ledger.plugins(home) {
-            this.add_plugin(plugin, &folder, places);
         }
         this.readable.retain(|folder| !folder.starts_with(places.workspace) || folder.starts_with(&own));
         this

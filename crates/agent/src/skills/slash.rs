@@ -8,7 +8,7 @@ use std::{io::Cursor, path::Path};
 use pawl_core::{
     CancellationToken,
     event::{RunStart, Status},
-    journal::StoreError,
+    journal::{Blobs, StoreError},
     message::{Attachment, ToolCall},
 };
 use pawl_engine::{Engine, Tape, Task, Work};
@@ -72,6 +72,7 @@ impl Pawl {
 pub(crate) async fn fetch_wants(
     engine: &Engine,
     tape: &mut Tape,
+    blobs: &dyn Blobs,
     task: &mut Task,
     wants: Vec<Want>,
     cancel: &CancellationToken,
@@ -90,7 +91,7 @@ pub(crate) async fn fetch_wants(
             Some(failure) if outcome.text.is_empty() => failure.message,
             Some(_) | None => outcome.text,
         };
-        let blob = tape.journal().put(tape.id(), Box::new(Cursor::new(text))).await?;
+        let blob = blobs.put(tape.id(), Box::new(Cursor::new(text))).await?;
         input.attachments.push(Attachment { name: want.label(), media_type: "text/plain".into(), blob });
     }
     Ok(())
