@@ -150,6 +150,8 @@ impl<'a> Trail<'a> {
             self.asker = Some(&input.caller);
         } else if let Event::CallRequested { call, caller } = event {
             (self.asker, self.calls) = (Some(caller), [(call.id.as_str(), call)].into());
+        } else if let Event::CallMade { call, .. } = event {
+            self.calls.insert(&call.id, call);
         } else if let Event::ModelReplied { reply, .. } = event {
             self.calls = reply.tool_calls.iter().map(|call| (call.id.as_str(), call)).collect();
         }

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pawl_config::{AgentSettings, Entry, Flag, Settings, Sources, WORKSPACE_FILE};
+use pawl_config::{AgentSettings, Entry, Flag, Settings, Sources};
 use pawl_core::{
     commands::Commands, event::Caller, guardrail::Guardrail, id::SessionId, journal::Journal,
     services::Services, toolbox::Toolbox,
@@ -178,7 +178,9 @@ impl Builder {
         let mut sources = Sources { env, directory: workspace(&directory)?, flags, trusted: None };
         let (home, mut store) = (pawl_config::home(&sources)?, None);
         // Trust is in the journal, which is opened this early only where it matters.
-        if sources.directory.join(WORKSPACE_FILE).exists() && SqliteJournal::exists(&home) {
+        if pawl_config::workspace_files(&sources.directory).any(|file| file.exists())
+            && SqliteJournal::exists(&home)
+        {
             let journal = store.insert(Arc::new(SqliteJournal::open(&home)?));
             sources.trusted =
                 read_standing(&**journal, &SessionId::of_workspace(&sources.directory)).await?.trusted;

@@ -27,7 +27,7 @@ pub enum Command {
     Approve(crate::approvals::ApproveArgs),
     /// Refuse what a run is waiting for
     Deny(crate::approvals::DenyArgs),
-    /// Trust this folder: its pawl.toml, and the words in its files
+    /// Trust this folder: its settings, hooks and MCP servers, and the words in its files
     Trust(crate::policy::TrustArgs),
     /// Ask what the gate would do, and manage lasting answers
     #[command(subcommand)]

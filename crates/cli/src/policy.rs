@@ -115,14 +115,15 @@ pub async fn trust(pawl: &Pawl, TrustArgs { yes, revoke }: TrustArgs) -> Result<
     let offer = pawl.trust_offer()?;
     let folder = offer.workspace.display().to_string();
     for setting in &offer.settings {
-        terminal::say(&exact(&format!("pawl.toml sets {} = {}", setting.key, setting.value)));
+        let source = setting.source.strip_prefix(&format!("{folder}/")).unwrap_or(&setting.source);
+        terminal::say(&exact(&format!("{} = {} ({source})", setting.key, setting.value)));
     }
     // Typing the command is the consent. A terminal is asked only about settings that it has not seen.
     if !offer.settings.is_empty() && crate::question::keyboard().is_some() {
         terminal::confirm(&format!("Trust {folder} with these settings?"), yes)?;
     }
     pawl.trust(offer).await?;
-    output::line(&format!("trusted {folder}, until its pawl.toml changes"))
+    output::line(&format!("trusted {folder}, until its settings or the scripts that they name change"))
 }
 
 pub async fn audit(pawl: &Pawl, AuditArgs { session, limit, format }: AuditArgs) -> Result<(), Error> {

@@ -28,6 +28,11 @@ pub(crate) struct Parsed {
 
 /// A file that does not exist is an empty one.
 pub(crate) fn read(path: &Path, layer: Layer) -> Result<Parsed, ConfigError> {
+    read_some(path, layer, None)
+}
+
+/// With `only`, all other keys at the top of the file are someone else's to read.
+pub(crate) fn read_some(path: &Path, layer: Layer, only: Option<&[&str]>) -> Result<Parsed, ConfigError> {
     let unreadable =
         |cause: file::FileError| ConfigError::Unreadable { path: path.into(), cause: cause.to_string() };
     let Some(text) = file::read(path).map_err(unreadable)? else { return Ok(Parsed::default()) };
@@ -46,7 +51,7 @@ pub(crate) fn read(path: &Path, layer: Layer) -> Result<Parsed, ConfigError> {
     })?;
     let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
     let hash = Some(pawl_core::id::BlobId::of(text.as_bytes()).to_string());
-    let mut walk = Walk { path, layer, line_ends, parsed: Parsed { hash, ..Parsed::default() } };
+    let mut walk = Walk { path, layer, only, line_ends, parsed: Parsed { hash, ..Parsed::default() } };
     walk.section(document.as_table(), &Key::default())?;
     Ok(walk.parsed)
 }
@@ -54,6 +59,7 @@ pub(crate) fn read(path: &Path, layer: Layer) -> Result<Parsed, ConfigError> {
 struct Walk<'a> {
     path: &'a Path,
     layer: Layer,
+    only: Option<&'a [&'a str]>,
     line_ends: Vec<usize>,
     parsed: Parsed,
 }
@@ -62,6 +68,9 @@ impl Walk<'_> {
     fn section(&mut self, table: &dyn TableLike, section: &Key) -> Result<(), ConfigError> {
         let user_names = section.children() == ["*"];
         for (name, item) in table.iter() {
+            if section.0.is_empty() && self.only.is_some_and(|only| !only.contains(&name)) {
+                continue;
+            }
             let key = section.child(name);
             let start = table.key(name).and_then(toml_edit::Key::span).map_or(0, |span| span.start);
             let line = self.line_ends.partition_point(|end| *end < start) + 1;
@@ -80,6 +89,17 @@ impl Walk<'_> {
             }
             if key.children().is_empty() {
                 return Err(ConfigError::UnknownKey { place, key: key.to_string(), hint: key.hint() });
+            }
+            if key.0 == ["hooks"] {
+                let hooks = tables(item).filter(|hooks| hooks.len() <= MAX_NAMED);
+                let expected = || format!("at most {MAX_NAMED} sections that each start with [[hooks]]");
+                for (number, hook) in (1..).zip(hooks.ok_or_else(|| invalid(expected(), describe(item)))?) {
+                    let file = if self.layer == Layer::Workspace { "workspace-" } else { "" };
+                    let key = key.child(&format!("{file}{number}"));
+                    self.section(hook, &key)?;
+                    self.parsed.named.push(key);
+                }
+                continue;
             }
             let Some(inner) = item.as_table_like() else {
                 let example = example(if user_names { section } else { &key });
@@ -112,6 +132,14 @@ impl Walk<'_> {
             self.section(inner, &key)?;
         }
         Ok(())
+    }
+}
+
+/// The sections of a list of them, in either of its spellings.
+fn tables(item: &Item) -> Option<Vec<&dyn TableLike>> {
+    match item.as_array_of_tables() {
+        Some(tables) => Some(tables.iter().map(|table| table as _).collect()),
+        None => item.as_array()?.iter().map(|table| Some(table.as_inline_table()? as _)).collect(),
     }
 }
 

@@ -14,8 +14,8 @@ pub(crate) enum FileError {
     Folder,
     #[error("it is a pipe, socket or device; put a regular file there or remove it")]
     Special,
-    #[error("it is larger than {} MiB; shorten it", MAX_BYTES >> 20)]
-    Large,
+    #[error("it is larger than {} MiB; shorten it", .0 >> 20)]
+    Large(u64),
     #[error("it is not text; save it as UTF-8")]
     Binary,
     #[error(transparent)]
@@ -24,6 +24,10 @@ pub(crate) enum FileError {
 
 /// The text at `path`, with LF line ends; `None` if nothing is there.
 pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
+    read_up_to(path, MAX_BYTES)
+}
+
+pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Option<String>, FileError> {
     let metadata = match fs::metadata(path) {
         Err(error) if is_absent(&error) => return Ok(None),
         other => other?,
@@ -35,10 +39,10 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
     // Some files of /proc look regular and still block.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
-    let mut bytes = Vec::with_capacity(metadata.len().min(MAX_BYTES) as usize + 1);
-    options.read(true).open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(FileError::Large);
+    let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
+    options.read(true).open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(FileError::Large(limit));
     }
     let text = pawl_core::text::decode(&bytes);
     if text.contains('\0') {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use pawl_core::{
     catalog::DIALECTS,
+    hook::Moment,
     text::{nearest, one_line},
 };
 use serde_json::Value;
@@ -53,6 +54,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Item {
     Name,
+    /// Taken exactly as it is written.
+    Text,
     Rule,
     Host,
     ModelId,
@@ -75,6 +78,8 @@ pub(crate) enum Stranger {
 }
 
 pub(crate) const MODEL_ID: &str = "model.id";
+
+pub(crate) const MCP_TIMEOUT_S: u64 = 60;
 
 pub(crate) static ROWS: &[Row] = &[
     row(MODEL_ID, Kind::ModelId, Stranger::SameProvider).alias("PAWL_MODEL"),
@@ -140,6 +145,28 @@ pub(crate) static ROWS: &[Row] = &[
     row("memory.embedder", Kind::ModelId, Stranger::Never),
     row("memory.redis_url", Kind::Secret, Stranger::Never),
     row("memory.recall_tokens", number(0, 100_000, Some(600)), Stranger::Never),
+    row("mcp.*.command", Kind::Text, Stranger::Never),
+    row("mcp.*.args", Kind::List(Item::Text), Stranger::Never),
+    row("mcp.*.env.*", Kind::Secret, Stranger::Never),
+    row("mcp.*.directory", Kind::Path, Stranger::Never),
+    row("mcp.*.sandbox", Kind::Switch { default: Some(false) }, Stranger::Never),
+    row("mcp.*.url", Kind::Url, Stranger::Never),
+    row("mcp.*.transport", choice(&["http", "sse"], None), Stranger::Never),
+    row("mcp.*.headers.*", Kind::Secret, Stranger::Never),
+    row("mcp.*.timeout_s", number(1, 86_400, Some(MCP_TIMEOUT_S)), Stranger::Never),
+    row("mcp.*.client_id", Kind::Text, Stranger::Never),
+    row("mcp.*.client_secret", Kind::Secret, Stranger::Never),
+    row("mcp.*.scopes", Kind::List(Item::Name), Stranger::Never),
+    row("mcp.*.callback_port", number(1, 65_535, None), Stranger::Never),
+    // Written as `[[hooks]]`, and named by their places in that list.
+    row("hooks.*.on", choice(&Moment::NAMES, None), Stranger::Never),
+    row("hooks.*.match", Kind::Text, Stranger::Never),
+    row("hooks.*.command", Kind::Text, Stranger::Never),
+    row("hooks.*.timeout_s", number(1, 86_400, Some(60)), Stranger::Never),
+    row("hooks.*.env.*", Kind::Secret, Stranger::Never),
+    row("hooks.*.sandbox", Kind::Switch { default: Some(false) }, Stranger::Never),
+    row("claude.mcp", Kind::Switch { default: Some(true) }, Stranger::Never),
+    row("claude.hooks", Kind::Switch { default: Some(true) }, Stranger::Never),
     row("skills.registry", Kind::Url, Stranger::Never),
     row("skills.keys", Kind::List(Item::Name), Stranger::Never).adds(),
     row("guardrails.*.pattern", Kind::Pattern, Stranger::Never),
@@ -260,7 +287,11 @@ impl Key {
         let homes = |leaf: &str| {
             let rows = ROWS.iter().filter(|row| row.leaf() == leaf);
             let sections = rows.filter_map(|row| row.path.rsplit_once('.'));
-            sections.map(|(section, _)| format!("[{}]", section.replace('*', "NAME"))).collect::<Vec<_>>()
+            sections
+                .map(|(section, _)| {
+                    format!("[{}]", section.replace("hooks.*", "[hooks]").replace('*', "NAME"))
+                })
+                .collect::<Vec<_>>()
         };
         // A key that is spelled right for another section is more likely misplaced than misspelled.
         let misplaced = homes(name);

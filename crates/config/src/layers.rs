@@ -4,7 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use pawl_core::standing::{Fingerprint, is_covered};
@@ -12,12 +12,19 @@ use pawl_core::standing::{Fingerprint, is_covered};
 use crate::{
     ConfigError, Settings, Sources, document,
     keys::{Key, MODEL_ID, ROWS},
+    programs::{self, Claude, Programs, Scripts},
+    section::Section,
     trust,
     value::{Layer, Setting, Written, provider},
 };
 
 /// The settings file of a workspace.
-pub const WORKSPACE_FILE: &str = "pawl.toml";
+const WORKSPACE_FILE: &str = "pawl.toml";
+
+/// The files whose presence means that it matters whether a workspace is trusted.
+pub fn workspace_files(workspace: &Path) -> impl Iterator<Item = PathBuf> {
+    [WORKSPACE_FILE].into_iter().chain(programs::WORKSPACE_FILES).map(|name| workspace.join(name))
+}
 
 /// Reads defaults, `config.toml`, the workspace's `pawl.toml`, `PAWL_*` variables and flags; the last wins.
 pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
@@ -29,18 +36,46 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
     layers.add(user.values, sources, &home)?;
     layers.add(variables(sources), sources, &sources.directory)?;
     layers.add(flags(sources)?, sources, &sources.directory)?;
-    let files: Fingerprint = workspace.hash.into_iter().map(|hash| (WORKSPACE_FILE.into(), hash)).collect();
+    let reads = ["mcp", "hooks"].map(|part| Section::new(&layers, "claude").is_on(part)).into();
+    let claude = Claude::of_workspace(&sources.directory, sources.user_folder(), reads);
+    let (offered, lines): (Vec<_>, Vec<_>) = claude.entries().into_iter().unzip();
+    let lines = lines.into_iter().flatten().chain(programs::command_lines(&workspace.values));
+    let scripts = Scripts::named_by(lines.collect(), &sources.directory);
+    let mut files: Fingerprint =
+        workspace.hash.into_iter().map(|hash| (WORKSPACE_FILE.into(), hash)).collect();
+    files.extend(claude.fingerprint(&sources.directory).into_iter().chain(scripts.hashes.clone()));
     let (mut allowed, mut refused) = (workspace.values, None);
     let mut named = workspace.named;
-    if !sources.trusted.as_ref().is_some_and(|trusted| is_covered(&files, trusted)) {
-        (allowed, refused) = trust::screen(allowed, &layers, sources.trusted.is_some());
+    let trusted = sources.trusted.as_ref().is_some_and(|trusted| is_covered(&files, trusted));
+    if !trusted {
+        let programs = offered.iter().filter(|entry| entry.key.matches('.').count() == 1);
+        let programs = programs.map(|entry| format!("`{}` ({})", entry.key, entry.source)).collect();
+        (allowed, refused) = trust::screen(allowed, programs, &layers, sources.trusted.is_some());
         named.retain(|key| key.0[0] == "agents");
     }
     layers.add(allowed, sources, &sources.directory)?;
     layers.named.extend(user.named.into_iter().chain(named).chain([Key::dotted("agents.default")]));
 
     let notices = refused.into_iter().chain(misspelled_variables(sources)).collect();
-    Settings::new(sources, home, layers, files, notices)
+    let own = |layer| {
+        Ok::<_, ConfigError>(Programs { servers: programs::servers(&layers, layer)?, ..Programs::default() })
+    };
+    let (user, local) = sources
+        .user_folder()
+        .map(|home| Claude::of_user(home, &sources.directory, reads))
+        .unwrap_or_default();
+    let all = [
+        Programs { hooks: programs::hooks(&layers)?, ..Programs::default() },
+        user.programs(sources),
+        own(Layer::User)?,
+        if trusted { claude.programs(sources) } else { claude.faults() },
+        local.programs(sources),
+        own(Layer::Workspace)?,
+    ];
+    let mut settings = Settings::new(sources, home, layers, files, notices)?;
+    all.into_iter().for_each(|programs| settings.add_programs(programs));
+    (settings.trusted, settings.scripts, settings.offered) = (trusted, scripts, offered);
+    Ok(settings)
 }
 
 /// The settings of someone who has made none.
@@ -54,11 +89,11 @@ pub fn load_defaults(sources: &Sources) -> Result<Settings, ConfigError> {
 pub(crate) struct Layers {
     /// Each list runs from the lowest layer to the highest.
     values: BTreeMap<Key, Vec<Setting>>,
-    named: BTreeSet<Key>,
+    pub named: BTreeSet<Key>,
 }
 
 impl Layers {
-    fn add(&mut self, values: Vec<Written>, sources: &Sources, folder: &Path) -> Result<(), ConfigError> {
+    pub fn add(&mut self, values: Vec<Written>, sources: &Sources, folder: &Path) -> Result<(), ConfigError> {
         for written in values {
             if let Some(setting) = written.settle(sources, folder)? {
                 let stack = self.values.entry(written.key).or_default();
@@ -66,6 +101,13 @@ impl Layers {
             }
         }
         Ok(())
+    }
+
+    /// The values of one layer alone.
+    pub fn only(&self, layer: Layer) -> Self {
+        let values =
+            self.given_by(layer).map(|(key, setting)| (key.clone(), vec![setting.clone()])).collect();
+        Self { values, named: self.named.clone() }
     }
 
     pub fn of(&self, key: &Key) -> &[Setting] {

@@ -60,13 +60,15 @@ pub(crate) fn providers(layers: &Layers) -> BTreeMap<String, ProviderSettings> {
     let root = Key::dotted("providers");
     let row = |name: &str| {
         let section = Section::at(layers, root.child(name));
-        let headers = Section::at(layers, section.key.child("headers"));
-        let header = |name: &str| Some((name.to_ascii_lowercase(), headers.text(name)?));
         let settings = ProviderSettings {
             dialect: section.text("dialect"),
             base_url: section.text("base_url"),
             api_key: section.text("api_key"),
-            headers: layers.names(&headers.key).filter_map(header).collect(),
+            headers: section
+                .table("headers")
+                .into_iter()
+                .map(|(name, value)| (name.to_ascii_lowercase(), value))
+                .collect(),
             region: section.text("region"),
             profile: section.text("profile"),
             command: section.text("command"),

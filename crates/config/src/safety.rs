@@ -81,9 +81,8 @@ impl Safety {
 fn guardrail(layers: &Layers, key: Key, name: &str) -> Result<GuardrailSettings, ConfigError> {
     let section = Section::at(layers, key.clone());
     let Some(pattern) = section.text("pattern") else {
-        let given = key.children().into_iter().find_map(|sibling| layers.pick(&key.child(sibling), None));
         return Err(ConfigError::Invalid {
-            place: given.map_or_else(|| "the settings".into(), |setting| setting.place.clone()),
+            place: section.place().unwrap_or_else(|| "the settings".into()),
             key: key.child("pattern").to_string(),
             expected: Kind::Pattern.expected(),
             found: "nothing".into(),

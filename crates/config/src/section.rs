@@ -1,5 +1,7 @@
 //! Reads the values of one section, which their rows have already checked.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{keys::Key, layers::Layers};
@@ -38,6 +40,19 @@ impl<'a> Section<'a> {
 
     pub fn names(&self, name: &str) -> Option<Vec<String>> {
         self.value(name).as_array()?.iter().map(|name| name.as_str().map(String::from)).collect()
+    }
+
+    /// The values under `name`, whose names the user chose.
+    pub fn table(&self, name: &str) -> BTreeMap<String, String> {
+        let table = Self::at(self.layers, self.key.child(name));
+        self.layers.names(&table.key).filter_map(|name| Some((name.to_owned(), table.text(name)?))).collect()
+    }
+
+    /// Where one of its values stands.
+    pub fn place(&self) -> Option<String> {
+        let given =
+            self.key.children().into_iter().find_map(|name| self.layers.pick(&self.key.child(name), None));
+        given.map(|setting| setting.place.clone())
     }
 
     /// The items of a list that all layers add to.

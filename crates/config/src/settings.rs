@@ -8,14 +8,14 @@ use pawl_core::{
     event::Limits,
     extension::{Hook, McpServer},
     secrets::Secrets,
-    standing::{Fingerprint, is_covered},
+    standing::Fingerprint,
     text::{nearest, one_line},
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    ConfigError, MemorySettings, ModelSettings, Safety, Sources, WebSettings,
+    ConfigError, MemorySettings, ModelSettings, Safety, Scripts, Sources, WebSettings,
     keys::{Key, MAX_NAME},
     layers::Layers,
     models,
@@ -53,7 +53,21 @@ pub struct Settings {
     pub files: Fingerprint,
     /// What was left out or ignored, for the user to see.
     pub notices: Vec<String>,
+    pub scripts: Scripts,
+    /// The servers and hooks in the workspace's other files.
+    pub(crate) offered: Vec<Entry>,
+    /// The secrets that are in no layer.
+    pub(crate) secrets: Hidden,
     layers: Layers,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Hidden(pub Vec<(String, String)>);
+
+impl fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -137,7 +151,10 @@ impl Settings {
                 registry: section(Key::dotted("skills")).text("registry"),
                 keys: section(Key::dotted("skills")).all("keys").map(String::from).collect(),
             },
-            trusted: sources.trusted.as_ref().is_some_and(|trusted| is_covered(&files, trusted)),
+            trusted: false,
+            scripts: Scripts::default(),
+            offered: Vec::new(),
+            secrets: Hidden::default(),
             files,
             notices,
             layers,
@@ -146,7 +163,7 @@ impl Settings {
 
     /// The names and values of pawl's own keys.
     pub fn keys(&self) -> impl Iterator<Item = (String, String)> {
-        self.layers.secrets()
+        self.layers.secrets().chain(self.secrets.0.iter().cloned())
     }
 
     /// Those, and the other secrets in the environment.
@@ -154,9 +171,15 @@ impl Settings {
         Secrets::new(secret_variables(sources).chain(self.keys()))
     }
 
-    /// The values that the workspace's file gives.
+    /// What the workspace's files give, and the scripts that they name.
     pub fn workspace_entries(&self) -> Vec<Entry> {
-        self.layers.given_by(Layer::Workspace).map(|(key, setting)| entry(key, setting)).collect()
+        let own = self.layers.given_by(Layer::Workspace).map(|(key, setting)| entry(key, setting));
+        let script = |name: &String| Entry {
+            key: "script".into(),
+            value: name.as_str().into(),
+            source: "as it is now".into(),
+        };
+        own.chain(self.offered.iter().cloned()).chain(self.scripts.hashes.keys().map(script)).collect()
     }
 
     pub fn agent(&self, name: &str) -> Result<&AgentSettings, ConfigError> {
@@ -222,7 +245,7 @@ fn entry(key: &Key, setting: &Setting) -> Entry {
     Entry { key: key.to_string(), value: setting.shown.clone(), source: setting.place.clone() }
 }
 
-fn agent(section: &Section) -> AgentSettings {
+pub(crate) fn agent(section: &Section) -> AgentSettings {
     AgentSettings {
         description: section.text("description").unwrap_or_default(),
         instructions: section.text("instructions").unwrap_or_default(),

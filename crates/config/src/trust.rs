@@ -16,9 +16,14 @@ const LISTED: usize = 8;
 const LOOSENS: &str = "it loosens your policy";
 
 /// Splits an untrusted workspace's values into those that may be used and one notice about the rest.
-/// `changed` says that it was trusted with other files.
-pub(crate) fn screen(values: Vec<Written>, user: &Layers, changed: bool) -> (Vec<Written>, Option<String>) {
-    let (mut kept, mut refused) = (Vec::new(), Vec::new());
+/// `refused` names what its other files hold, and `changed` says that it was trusted with other files.
+pub(crate) fn screen(
+    values: Vec<Written>,
+    mut refused: Vec<String>,
+    user: &Layers,
+    changed: bool,
+) -> (Vec<Written>, Option<String>) {
+    let mut kept = Vec::new();
     for written in values {
         match objection(&written, user) {
             None => kept.push(written),

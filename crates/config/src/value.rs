@@ -66,6 +66,7 @@ impl Kind {
             Self::Switch { .. } => "on or off (in a file, true or false)".into(),
             Self::Choice { of, .. } => format!("one of {}", of.join(", ")),
             Self::List(Item::Name) => "a list of names such as [\"read\", \"grep\"]".into(),
+            Self::List(Item::Text) => "a list of texts such as [\"--port\", \"80\"]".into(),
             Self::List(Item::Rule) => {
                 "a list of rules such as [\"shell(git status*)\", \"web_fetch\"]".into()
             }
@@ -174,6 +175,7 @@ impl Written {
         folder: &Path,
     ) -> Result<Option<Value>, ConfigError> {
         let given: Vec<_> = match value {
+            Value::Array(_) if item == Item::Text => return Ok(Some(value.clone())),
             Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
             Value::String(text) if !self.in_file() => text.split(',').collect(),
             Value::String(text) if matches!(item, Item::Choice(_)) => vec![text],
@@ -183,7 +185,7 @@ impl Written {
         for text in given.into_iter().map(str::trim) {
             let checked = match item {
                 _ if text.is_empty() => return Ok(None),
-                Item::Name => Some(text.to_owned()),
+                Item::Name | Item::Text => Some(text.to_owned()),
                 Item::Rule => text.parse::<Rule>().ok().map(String::from),
                 Item::ModelId => provider(text).map(|_| text.to_owned()),
                 Item::Host => host(text),
@@ -267,7 +269,7 @@ pub(crate) fn provider(id: &str) -> Option<&str> {
     (valid && !name.is_empty()).then_some(provider)
 }
 
-fn is_url(text: &str) -> bool {
+pub(crate) fn is_url(text: &str) -> bool {
     text.split_once("://").is_some_and(|(scheme, rest)| {
         ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
             && rest.starts_with(|c| !"/?#:".contains(c))
@@ -283,7 +285,7 @@ pub(crate) fn sounds_secret(variable: &str) -> bool {
 }
 
 /// Hides the user, the password and the query. A password may hold any character, so all up to the last `@` goes.
-fn mask_url(url: &str) -> String {
+pub(crate) fn mask_url(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return MASK.into() };
     let (rest, query) = match rest.split_once('?') {
         Some((_, query)) if query.contains('@') => return format!("{scheme}://{MASK}"),
