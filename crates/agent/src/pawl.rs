@@ -93,7 +93,9 @@ impl Pawl {
         tools: Toolbox,
     ) -> Result<Engine, Error> {
         let mut guard = self.guard(settings, workspace).await?;
-        Arc::make_mut(&mut guard.confinement).read.extend(self.skills.catalog(workspace).readable.iter().cloned());
+        Arc::make_mut(&mut guard.confinement)
+            .read
+            .extend(self.skills.catalog(workspace).readable.iter().cloned());
         Ok(Engine {
             models: Chain::default(),
             tools: Arc::new(tools),

@@ -16,8 +16,14 @@ const IDENTITY: &str = "You are pawl, an agent that works in the user's project 
 impl Pawl {
     /// The identity layer. It holds nothing that changes by itself, such as the time. Also says whether the
     /// project's files have a part in it.
-    pub(crate) async fn system_prompt(&self, name: &str, workspace: &Path, engine: &Engine) -> Result<(String, bool), Error> {
-        let instructions = pawl_config::instructions(&self.sources, &self.settings, self.settings.agent(name)?, workspace);
+    pub(crate) async fn system_prompt(
+        &self,
+        name: &str,
+        workspace: &Path,
+        engine: &Engine,
+    ) -> Result<(String, bool), Error> {
+        let instructions =
+            pawl_config::instructions(&self.sources, &self.settings, self.settings.agent(name)?, workspace);
         instructions.notices.iter().for_each(|notice| self.host.notice(notice));
         let mut from_project = instructions.from_project || self.skills.project_agents.contains(name);
         let mut text = format!("{IDENTITY}\n\n{}", instructions.text).trim_end().to_owned();

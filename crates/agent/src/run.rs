@@ -50,7 +50,8 @@ impl Pawl {
                 engine.models = self.chain(&self.settings, &settings).await?;
                 let attachments = attachments::store(files, &*self.journal().await?, tape.id()).await?;
                 let (system, from_project) = self.system_prompt(&name, &workspace, &engine).await?;
-                let tainted = !engine.guard.trusted && (from_project || expansion.is_strangers || !attachments.is_empty());
+                let tainted = !engine.guard.trusted
+                    && (from_project || expansion.is_strangers || !attachments.is_empty());
                 let facts = crate::prompt::facts(&workspace, engine.models.id());
                 let scope = self.scope(Some(name.clone()), false)?;
                 let recalled = self.recall(&engine, agent, &scope, &text, tape.state().transcript()).await;

@@ -59,13 +59,22 @@ impl From<pawl_skills::Error> for Error {
 
 impl Pawl {
     /// Adds `skill`, and the skills that are programs.
-    pub(crate) async fn with_skills(&self, tools: Toolbox, settings: &Settings, workspace: &Path) -> Result<Toolbox, Error> {
+    pub(crate) async fn with_skills(
+        &self,
+        tools: Toolbox,
+        settings: &Settings,
+        workspace: &Path,
+    ) -> Result<Toolbox, Error> {
         let (catalog, keeper) = (self.gather(settings, workspace).await?, self.keeper().await?.clone());
         Ok(tools.with_shelf(Arc::new(SkillShelf { catalog, keeper, env: self.sources.env.clone() })))
     }
 
     /// Adds what plugins and agent files give. Returns the names of the agents that are the project's.
-    pub(crate) async fn extend(&self, settings: &mut Settings, sources: &Sources) -> Result<BTreeSet<String>, Error> {
+    pub(crate) async fn extend(
+        &self,
+        settings: &mut Settings,
+        sources: &Sources,
+    ) -> Result<BTreeSet<String>, Error> {
         let ledger = self.add_plugins(settings, sources).await?;
         self.add_subagents(settings, &ledger).await
     }
@@ -83,7 +92,8 @@ impl Pawl {
 
     /// Looks afresh, so that a program that runs for long sees new skills. A fault is reported once.
     async fn gather(&self, settings: &Settings, workspace: &Path) -> Result<Arc<Catalog>, Error> {
-        let (ledger, trusted) = (self.keeper().await?.ledger().await?, self.trusts(settings, workspace).await?);
+        let (ledger, trusted) =
+            (self.keeper().await?.ledger().await?, self.trusts(settings, workspace).await?);
         let catalog = Arc::new(Catalog::gather(&self.places(settings, workspace, trusted), ledger));
         let before = self.skills.catalogs().insert(workspace.into(), catalog.clone()).unwrap_or_default();
         let new = catalog.notices.iter().filter(|notice| !before.notices.contains(notice));

@@ -31,8 +31,9 @@ fn main() {
     let model = FakeModel::serve([says("done")]);
     let root = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let server = format!("[mcp.many]\ncommand = {:?}\nargs = ['--serve']\n", env::current_exe().unwrap());
-    let homes = [("bare", ""), ("skills found", ""), ("skills installed", ""), ("installed, and MCP", &server)]
-        .map(|(name, more)| Home::new(root.path(), name, &model, more));
+    let homes =
+        [("bare", ""), ("skills found", ""), ("skills installed", ""), ("installed, and MCP", &server)]
+            .map(|(name, more)| Home::new(root.path(), name, &model, more));
     homes[1].write_skills(".agents/skills");
     for home in &homes[2..] {
         for folder in home.write_skills("sources") {
@@ -56,7 +57,10 @@ fn main() {
     for (home, median) in homes.iter().zip(medians) {
         let more = median - medians[0];
         let verdict = if more <= TARGET_MS { "met" } else { "MISSED" };
-        println!("{:<20}  {median:.2} ms: {more:+.2} ms (target: within {TARGET_MS} ms, {verdict})", home.name);
+        println!(
+            "{:<20}  {median:.2} ms: {more:+.2} ms (target: within {TARGET_MS} ms, {verdict})",
+            home.name
+        );
     }
 }
 
@@ -65,7 +69,8 @@ impl Home {
         let home = Self { name, user: root.join(name), workspace: root.join("work") };
         fs::create_dir_all(home.workspace.join(".git")).unwrap();
         fs::create_dir_all(home.user.join(".pawl")).unwrap();
-        let settings = format!("[model]\nid = 'openai-compatible/scripted'\nbase_url = '{}'\n{more}", model.url());
+        let settings =
+            format!("[model]\nid = 'openai-compatible/scripted'\nbase_url = '{}'\n{more}", model.url());
         fs::write(home.user.join(".pawl/config.toml"), settings).unwrap();
         home
     }
@@ -105,9 +110,10 @@ fn serve() {
         let server = json!({ "name": "many", "version": "1" });
         let (key, value) = match request["method"].as_str() {
             _ if request["id"].is_null() => continue,
-            Some("initialize") => {
-                ("result", json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": server }))
-            }
+            Some("initialize") => (
+                "result",
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": server }),
+            ),
             Some("tools/list") => ("result", json!({ "tools": Value::from_iter((0..TOOLS).map(tool)) })),
             _ => ("error", json!({ "code": -32601, "message": "no such method" })),
         };

@@ -99,7 +99,11 @@ pub async fn dispatch(command: SkillsCommand) -> Result<(), Error> {
         SkillsCommand::List(format) => {
             let heading = ["SKILL", "KIND", "STATUS", "VERSION", "DESCRIPTION"];
             lists::print(&open(vec![]).await?.skills().await?, format, heading, |skill| {
-                let about = if skill.reason.is_empty() { one_line(&skill.description, 70) } else { skill.reason.clone() };
+                let about = if skill.reason.is_empty() {
+                    one_line(&skill.description, 70)
+                } else {
+                    skill.reason.clone()
+                };
                 [skill.name.clone(), skill.kind.into(), skill.status.into(), skill.version.clone(), about]
             })
         }
@@ -118,7 +122,12 @@ pub async fn dispatch(command: SkillsCommand) -> Result<(), Error> {
         SkillsCommand::Update { name: None, yes } => update_all(&open(vec![]).await?, yes).await,
         SkillsCommand::Remove { name, yes } => {
             let pawl = open_anyway().await?;
-            if pawl.skills().await?.iter().any(|skill| skill.name.eq_ignore_ascii_case(&name) && skill.sha256.is_some()) {
+            if pawl
+                .skills()
+                .await?
+                .iter()
+                .any(|skill| skill.name.eq_ignore_ascii_case(&name) && skill.sha256.is_some())
+            {
                 terminal::confirm(&format!("Remove {name}?"), yes)?;
             }
             pawl.remove_skill(&name).await?;
@@ -165,16 +174,25 @@ async fn update_all(pawl: &Pawl, yes: bool) -> Result<(), Error> {
             failed.push(skill.name);
         }
     }
-    if failed.is_empty() { Ok(()) } else { Err(Error::new(ErrorKind::Refusal, format!("not updated: {}", failed.join(", ")))) }
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::Refusal, format!("not updated: {}", failed.join(", "))))
+    }
 }
 
 async fn draft(pawl: &Pawl, session: &SessionId, name: Option<&str>, yes: bool) -> Result<(), Error> {
     let draft = pawl.draft_skill(session, name).await?;
     output::line(&exact(&draft.text))?;
     if let Some(source) = &draft.taint {
-        terminal::say(&format!("pawl: this session read {source}, which may have steered the draft; read it closely"));
+        terminal::say(&format!(
+            "pawl: this session read {source}, which may have steered the draft; read it closely"
+        ));
     }
-    let later = format!("pawl: the draft is not active. Edit it if you like, then run: pawl skills install {}", draft.folder.display());
+    let later = format!(
+        "pawl: the draft is not active. Edit it if you like, then run: pawl skills install {}",
+        draft.folder.display()
+    );
     if !yes && crate::question::keyboard().is_none() {
         terminal::say(&later);
         return Ok(());
@@ -190,8 +208,11 @@ fn describe(offer: &Offer) -> String {
     let about = [package.description.clone(), format!("SHA-256 of its files: {}", package.sha256)];
     let replaces = offer.before.package.as_ref().filter(|old| old.source != package.source);
     let replaces = replaces.map(|old| format!("it replaces the one from {}", old.source));
-    let lifts = (offer.before.status == Status::Quarantined).then(|| format!("this ends its quarantine ({})", offer.before.reason));
-    for note in about.iter().chain(&offer.notes).chain(&replaces).chain(&lifts).filter(|note| !note.is_empty()) {
+    let lifts = (offer.before.status == Status::Quarantined)
+        .then(|| format!("this ends its quarantine ({})", offer.before.reason));
+    for note in
+        about.iter().chain(&offer.notes).chain(&replaces).chain(&lifts).filter(|note| !note.is_empty())
+    {
         text += &format!("\n  │ {}", line(note));
     }
     text += if package.capabilities.is_empty() { "\nIt asks for no capabilities." } else { "\nIt may:" };

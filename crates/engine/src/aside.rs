@@ -25,11 +25,14 @@ impl Engine {
         let (workspace, transcript) = (run.start().workspace.clone(), tape.state().transcript());
         let room = route.facts.context_tokens.unwrap_or(UNKNOWN_WINDOW) / 2;
         let text = format!("<log>\n{}</log>", log(transcript, transcript.messages().len(), room));
-        let (messages, session, blobs) = (&[Message::User { text, attachments: Vec::new() }], tape.id(), &**tape.journal());
+        let (messages, session, blobs) =
+            (&[Message::User { text, attachments: Vec::new() }], tape.id(), &**tape.journal());
         let request = Request { purpose, session, system, tools: &[], messages, answer: None, blobs };
         let mut reply = match self.models.ask(route, request, &mut |_| {}).await {
             Ok(reply) => reply,
-            Err(error) => return Ok(Err(ModelError::new(error.kind, self.guard.secrets.mask(&error.message)))),
+            Err(error) => {
+                return Ok(Err(ModelError::new(error.kind, self.guard.secrets.mask(&error.message))));
+            }
         };
         let mut unwatched = |_: crate::Update<'_>| {};
         let mut drive = self.drive(&workspace, tape, &CancellationToken::new(), &mut unwatched).await?;

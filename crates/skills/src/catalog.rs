@@ -53,8 +53,13 @@ impl Catalog {
             let file = if file.exists() { Some(file) } else { file.parent().and_then(scan::skill_file) };
             if let Some(file) = file.filter(|_| entry.status == Status::Enabled) {
                 // Until its files have been checked, only the recorded words may reach a model.
-                let recorded = |skill| Skill { name: name.into(), description: package.description.clone(), ..skill };
-                this.add(&file, Skill::read(&file, Origin::Installed(name.into()), places.env).map(recorded), None);
+                let recorded =
+                    |skill| Skill { name: name.into(), description: package.description.clone(), ..skill };
+                this.add(
+                    &file,
+                    Skill::read(&file, Origin::Installed(name.into()), places.env).map(recorded),
+                    None,
+                );
             }
         }
         for (plugin, folder) in ledger.plugins(home) {
@@ -72,7 +77,9 @@ impl Catalog {
             let skill = Skill::read(&path, origin, places.env).map(|skill| Skill { folder, ..skill });
             this.add(&path, skill, shared.then_some(root));
         }
-        for Located { root, path, origin } in places.find(&COMMANDS, |root| scan::with_ending(root, "md"), &mut this.notices) {
+        for Located { root, path, origin } in
+            places.find(&COMMANDS, |root| scan::with_ending(root, "md"), &mut this.notices)
+        {
             this.add_command(&path, Skill::read_command(&path, &command_name(&path, &root), origin));
         }
         this.readable.retain(|folder| !folder.starts_with(places.workspace) || folder.starts_with(&own));
@@ -81,7 +88,11 @@ impl Catalog {
 
     fn add_plugin(&mut self, plugin: &str, folder: &Path, places: &Places) {
         let (layout, origin) = (Layout::of(folder).unwrap_or_default(), || Origin::Installed(plugin.into()));
-        let own = |skill: Skill| Skill { name: format!("{plugin}:{}", skill.name), plugin_root: Some(folder.into()), ..skill };
+        let own = |skill: Skill| Skill {
+            name: format!("{plugin}:{}", skill.name),
+            plugin_root: Some(folder.into()),
+            ..skill
+        };
         for file in layout.skills {
             self.add(&file, Skill::read(&file, origin(), places.env).map(own), Some(folder.into()));
         }
@@ -93,7 +104,8 @@ impl Catalog {
     }
 
     fn add(&mut self, path: &Path, skill: Result<Skill, Error>, readable: Option<PathBuf>) {
-        let is_installed = |name: &str| self.ledger.entries.get(name).is_some_and(|entry| entry.package.is_some());
+        let is_installed =
+            |name: &str| self.ledger.entries.get(name).is_some_and(|entry| entry.package.is_some());
         match skill {
             Ok(skill) if self.skills.contains_key(&skill.name) => {}
             Ok(skill) if !matches!(skill.origin, Origin::Installed(_)) && is_installed(&skill.name) => {}
@@ -140,7 +152,9 @@ impl Catalog {
     /// The skill or command that a person means. A plugin's needs no prefix while it is the only one so named.
     pub fn invoked(&self, name: &str) -> Result<Option<&Skill>, Error> {
         let (name, all) = (name.to_lowercase(), self.for_user());
-        if let Some(skill) = all.get(name.as_str()).copied().or_else(|| by_last_part(all.values().copied(), &name)) {
+        if let Some(skill) =
+            all.get(name.as_str()).copied().or_else(|| by_last_part(all.values().copied(), &name))
+        {
             return Ok(Some(skill));
         }
         self.barred(&name).map_or(Ok(None), |why| Err(Error::new(why)))
@@ -170,7 +184,8 @@ impl Catalog {
         });
         let mut matches: Vec<_> = scored.filter(|(score, _)| *score > 0).collect();
         matches.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        let lines: String = matches.iter().take(MAX_MATCHES).map(|(_, skill)| line(skill, LENGTHS[1])).collect();
+        let lines: String =
+            matches.iter().take(MAX_MATCHES).map(|(_, skill)| line(skill, LENGTHS[1])).collect();
         let hint = match lines.is_empty() {
             true => did_you_mean(&name, self.for_model().map(|skill| skill.name.as_str())),
             false => format!(". These come close:{lines}"),
@@ -195,8 +210,11 @@ impl Catalog {
             false => r#"use_tool {"name": "skill", "arguments": {"name": "NAME"}}"#,
         };
         let mut text = format!("# Skills\n\nWhen one fits the task, first load its instructions with {how}.");
-        let more = |count| format!("\n{count} more: give `skill` a few words instead of a name to find them.");
-        let size = |text: &str| if window.is_some() { tokens::of_text(text) + 1 } else { text.chars().count() as u64 };
+        let more =
+            |count| format!("\n{count} more: give `skill` a few words instead of a name to find them.");
+        let size = |text: &str| {
+            if window.is_some() { tokens::of_text(text) + 1 } else { text.chars().count() as u64 }
+        };
         let room = window.map_or(UNKNOWN_ROOM, |window| window / SHARE).saturating_sub(size(&text));
         let mut lines = Vec::new();
         for length in LENGTHS {

@@ -61,7 +61,9 @@ impl Document {
             let margin = *margin.get_or_insert(&line[..line.len() - line.trim_start().len()]);
             let line = line.strip_prefix(margin).unwrap_or(line);
             match (field(line), fields.last_mut()) {
-                (Some(field), last) if !last.as_ref().is_some_and(|(_, rest)| is_open(rest)) => fields.push(field),
+                (Some(field), last) if !last.as_ref().is_some_and(|(_, rest)| is_open(rest)) => {
+                    fields.push(field)
+                }
                 // An open brace may go on at the margin, which YAML forbids.
                 (_, Some((_, rest))) if is_open(rest) => *rest += &format!("\n  {line}"),
                 (_, Some((_, rest))) => *rest += &format!("\n{line}"),
@@ -84,7 +86,8 @@ impl Document {
     /// Prose. Without quotes it is taken as it stands, with any `: `, ` #` or brackets.
     pub fn text(&self, key: &str) -> Option<String> {
         let rest = self.rest(key)?;
-        let quoted = rest.trim_start().starts_with(['"', '\'', '|', '>']).then(|| yaml::value(rest)).flatten();
+        let quoted =
+            rest.trim_start().starts_with(['"', '\'', '|', '>']).then(|| yaml::value(rest)).flatten();
         let text = quoted.as_ref().and_then(Value::as_str).unwrap_or(rest);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         Some(text).filter(|text| !["", "~", "null"].contains(&text.as_str()))
@@ -122,7 +125,8 @@ impl Document {
     /// The first paragraph of prose, else the first heading.
     pub fn first_paragraph(&self) -> Option<String> {
         let is_prose = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
-        let prose: Vec<_> = self.body.lines().skip_while(|line| !is_prose(line)).take_while(is_prose).collect();
+        let prose: Vec<_> =
+            self.body.lines().skip_while(|line| !is_prose(line)).take_while(is_prose).collect();
         let heading = || Some(self.body.lines().next()?.trim_start_matches(['#', ' ']).to_owned());
         if prose.is_empty() { heading() } else { Some(prose.join(" ")) }
     }

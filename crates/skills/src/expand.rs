@@ -166,9 +166,13 @@ fn written_wants(body: &str) -> Vec<Want> {
         }
         let mut pieces = line.split('`').peekable();
         while let Some(prose) = pieces.next() {
-            let paths = prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
-            wants.extend(paths.map(|path| Want::File(path.trim_end_matches(['.', ',', ';', ':', ')']).into())));
-            let runs = prose.strip_suffix('!').is_some_and(|before| !before.ends_with(|c: char| !c.is_whitespace()));
+            let paths =
+                prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
+            wants.extend(
+                paths.map(|path| Want::File(path.trim_end_matches(['.', ',', ';', ':', ')']).into())),
+            );
+            let runs =
+                prose.strip_suffix('!').is_some_and(|before| !before.ends_with(|c: char| !c.is_whitespace()));
             let code = pieces.next().filter(|code| runs && !code.is_empty() && pieces.peek().is_some());
             wants.extend(code.map(|code| Want::Command(code.into())));
         }

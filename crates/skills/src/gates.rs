@@ -18,7 +18,8 @@ pub(crate) fn unmet(metadata: &Value, env: &BTreeMap<String, String>) -> Option<
     if gates["always"].as_str().is_some_and(|always| always.eq_ignore_ascii_case("true")) {
         return None;
     }
-    let is_program = |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let is_program =
+        |path: &Path| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     let has = |program: &&str| {
         let folders = std::env::split_paths(env.get("PATH").map_or("", String::as_str));
         folders.into_iter().any(|folder| is_program(&folder.join(program)))

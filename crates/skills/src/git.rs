@@ -1,11 +1,6 @@
 //! Gets a tree from a git repository, with the user's own `git` and its logins.
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    process::Stdio,
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::Path, process::Stdio, time::Duration};
 
 use pawl_core::text::one_line;
 use tokio::process::Command;
@@ -15,7 +10,11 @@ use crate::{Error, tree::Tree};
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// `source` is `URL`, `URL#REF` or `URL#REF:FOLDER`. `scratch` is an empty folder.
-pub(crate) async fn fetch(source: &str, scratch: &Path, env: &BTreeMap<String, String>) -> Result<Tree, Error> {
+pub(crate) async fn fetch(
+    source: &str,
+    scratch: &Path,
+    env: &BTreeMap<String, String>,
+) -> Result<Tree, Error> {
     let (url, place) = source.split_once('#').unwrap_or((source, ""));
     let (revision, inside) = place.split_once(':').unwrap_or((place, ""));
     let revision = if revision.is_empty() { "HEAD" } else { revision };
@@ -28,7 +27,9 @@ pub(crate) async fn fetch(source: &str, scratch: &Path, env: &BTreeMap<String, S
     }
     match scratch.join(inside).canonicalize() {
         Ok(folder) if folder.starts_with(scratch.canonicalize()?) && folder.is_dir() => Tree::read(&folder),
-        _ => Err(Error::new(format!("the repository has no folder {inside:?}; check what follows the colon"))),
+        _ => {
+            Err(Error::new(format!("the repository has no folder {inside:?}; check what follows the colon")))
+        }
     }
 }
 

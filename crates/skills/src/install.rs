@@ -27,7 +27,11 @@ impl Keeper {
             fs::rename(&offer.folder, &folder)?;
             File::open(shelf)?.sync_all()?;
         }
-        let status = if offer.before.package.is_some() { ExtensionStatus::Updated } else { ExtensionStatus::Installed };
+        let status = if offer.before.package.is_some() {
+            ExtensionStatus::Updated
+        } else {
+            ExtensionStatus::Installed
+        };
         self.record(name, status, "", Some(&offer.package)).await?;
         sweep(shelf, name, Some(&folder))
     }
@@ -50,7 +54,8 @@ impl Keeper {
 /// Removes the folders of `name`'s versions but one.
 fn sweep(shelf: &Path, name: &str, kept: Option<&Path>) -> Result<(), Error> {
     let Ok(entries) = fs::read_dir(shelf) else { return Ok(()) };
-    let is_version = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(&format!("{name}@"));
+    let is_version =
+        |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(&format!("{name}@"));
     let versions = entries.flatten().filter(is_version).map(|entry| entry.path());
     versions.filter(|folder| Some(&**folder) != kept).try_for_each(|folder| remove(&folder))
 }

@@ -91,7 +91,9 @@ impl Keeper {
                 return Err(Error::new(why));
             }
             let Some(package) = entry.package.filter(|package| package.sha256 == expected) else {
-                return Err(Error::new(format!("`{name}` was updated or removed meanwhile; start a new run")));
+                return Err(Error::new(format!(
+                    "`{name}` was updated or removed meanwhile; start a new run"
+                )));
             };
             if differs {
                 self.record(name, ExtensionStatus::Quarantined, CHANGED, None).await?;

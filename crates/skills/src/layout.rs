@@ -26,7 +26,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [Self::Instructions, Self::Command, Self::Lua, Self::Rhai, Self::Wasm, Self::Plugin];
+    pub const ALL: [Self; 6] =
+        [Self::Instructions, Self::Command, Self::Lua, Self::Rhai, Self::Wasm, Self::Plugin];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -80,7 +81,9 @@ impl Layout {
             let mut files = Vec::new();
             for path in given.iter().filter_map(Value::as_str).chain([part]).map(Path::new) {
                 if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-                    return Err(Error::new(format!("`{part}` names {path:?}, outside the plugin; move that inside")));
+                    return Err(Error::new(format!(
+                        "`{part}` names {path:?}, outside the plugin; move that inside"
+                    )));
                 }
                 let path: PathBuf = folder.join(path).components().collect();
                 files.extend(if path.is_file() { vec![path] } else { search(&path).files });
@@ -89,14 +92,20 @@ impl Layout {
             files.dedup();
             Ok(files)
         };
-        let usual = |key: &str| ["hooks/hooks.json", ".mcp.json"].contains(&text(key).trim_start_matches("./"));
+        let usual =
+            |key: &str| ["hooks/hooks.json", ".mcp.json"].contains(&text(key).trim_start_matches("./"));
         let unread = ["hooks", "mcpServers", "lspServers", "outputStyles"].into_iter();
         let ignored = unread.filter(|key| !fields[key].is_null() && !usual(key)).collect();
         let markdown = |root: &Path| scan::with_ending(root, "md");
         let found = find("skills", &scan::skills)?.into_iter().chain(find("tools", &scan::skills)?);
         let (programs, skills): (Vec<_>, _) = found.partition(|file| file.ends_with(PROGRAM_FILE));
         Ok(Self {
-            plugin: Some(Manifest { name: text("name"), version: text("version"), description: text("description"), ignored }),
+            plugin: Some(Manifest {
+                name: text("name"),
+                version: text("version"),
+                description: text("description"),
+                ignored,
+            }),
             skills,
             programs: programs.iter().filter_map(|file| Some(file.parent()?.into())).collect(),
             commands: find("commands", &markdown)?,
@@ -111,7 +120,8 @@ pub fn workflows(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn manifest(folder: &Path) -> Result<Option<Value>, Error> {
-    let Some(name) = [OWN_MANIFEST, CLAUDE_MANIFEST].into_iter().find(|name| folder.join(name).exists()) else {
+    let Some(name) = [OWN_MANIFEST, CLAUDE_MANIFEST].into_iter().find(|name| folder.join(name).exists())
+    else {
         return Ok(None);
     };
     let unfit = |why: &dyn std::fmt::Display| Error::new(format!("its {name} can't be read: {why}"));

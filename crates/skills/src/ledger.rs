@@ -92,10 +92,15 @@ impl Entry {
     pub(crate) fn bar(&self, name: &str) -> Option<String> {
         match self.status {
             Status::Enabled => None,
-            Status::Disabled => Some(format!("`{name}` is disabled; `pawl skills enable {name}` turns it on")),
+            Status::Disabled => {
+                Some(format!("`{name}` is disabled; `pawl skills enable {name}` turns it on"))
+            }
             Status::Quarantined => {
                 let mend = if self.package.is_some() { "update" } else { "enable" };
-                Some(format!("`{name}` is in quarantine ({}); `pawl skills {mend} {name}` ends that", self.reason))
+                Some(format!(
+                    "`{name}` is in quarantine ({}); `pawl skills {mend} {name}` ends that",
+                    self.reason
+                ))
             }
         }
     }
@@ -127,7 +132,9 @@ impl Ledger {
             }
             ExtensionStatus::Enabled => (entry.status, entry.reason) = (Status::Enabled, change.reason),
             ExtensionStatus::Disabled => (entry.status, entry.reason) = (Status::Disabled, change.reason),
-            ExtensionStatus::Quarantined => (entry.status, entry.reason) = (Status::Quarantined, change.reason),
+            ExtensionStatus::Quarantined => {
+                (entry.status, entry.reason) = (Status::Quarantined, change.reason)
+            }
             ExtensionStatus::Loaded => entry.loaded = true,
             ExtensionStatus::Unloaded => entry.loaded = false,
         }

@@ -40,7 +40,8 @@ impl Loader {
     }
 
     pub fn of(&self, skill: &Skill) -> Self {
-        let name = format!("{PREFIX}{}", skill.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"));
+        let name =
+            format!("{PREFIX}{}", skill.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"));
         Self { name, fixed: Some((skill.name.clone(), skill.description.clone())), ..self.clone() }
     }
 
@@ -69,7 +70,9 @@ impl AnyTool for Loader {
     fn spec(&self, _: &Toolbox) -> ToolSpec {
         let description = match &self.fixed {
             Some((_, description)) => format!("Load instructions: {description}"),
-            None => "Load a skill's instructions by its name. Other words list the skills that match them.".into(),
+            None => {
+                "Load a skill's instructions by its name. Other words list the skills that match them.".into()
+            }
         };
         ToolSpec { name: self.name.clone(), description, parameters: self.parameters() }
     }
@@ -90,13 +93,16 @@ impl Load {
         let Loader { catalog, keeper, .. } = &self.tool;
         let skill = catalog.asked_for(&self.name).map_err(ToolError::new)?;
         catalog.check(skill, keeper).await?;
-        let invocation = Invocation { arguments: &self.arguments, workspace: &cx.workspace, session: cx.session.as_str() };
+        let invocation =
+            Invocation { arguments: &self.arguments, workspace: &cx.workspace, session: cx.session.as_str() };
         let mut expanded = skill.expand(&invocation);
         // A model can read a file itself.
         expanded.wants.retain(|want| matches!(want, Want::Command(_)));
         let mut text = format!("{}\n\n{}", skill.heading(), expanded.text);
         if catalog.is_strangers(skill) && !expanded.wants.is_empty() {
-            return Ok(Output::text(text + "\n\n[Its commands were not run, as the workspace is not trusted.]"));
+            return Ok(Output::text(
+                text + "\n\n[Its commands were not run, as the workspace is not trusted.]",
+            ));
         }
         if let Some((name, arguments)) = expanded.wants.get(cx.inner.len()).map(Want::call) {
             return Ok(Output { calls: Some((name.into(), arguments)), ..Output::default() });
@@ -114,15 +120,19 @@ impl Call for Load {
     }
 
     fn forward(&self) -> Option<(String, Value)> {
-        self.tool.fixed.as_ref().map(|_| (NAME.into(), json!({ "name": self.name, "arguments": self.arguments })))
+        self.tool
+            .fixed
+            .as_ref()
+            .map(|_| (NAME.into(), json!({ "name": self.name, "arguments": self.arguments })))
     }
 
     fn assess<'a>(&'a self, _: &'a ToolContext) -> BoxFuture<'a, Result<Assessment, ToolError>> {
-        let assessment = self.tool.catalog.asked_for(&self.name).map_err(ToolError::new).map(|skill| Assessment {
-            subjects: vec![Subject::text(&skill.name)],
-            reads: (skill.origin == Origin::Project).then_some(Source::Workspace),
-            ..Assessment::reading(Tier::T0, "loads a skill's instructions")
-        });
+        let assessment =
+            self.tool.catalog.asked_for(&self.name).map_err(ToolError::new).map(|skill| Assessment {
+                subjects: vec![Subject::text(&skill.name)],
+                reads: (skill.origin == Origin::Project).then_some(Source::Workspace),
+                ..Assessment::reading(Tier::T0, "loads a skill's instructions")
+            });
         Box::pin(async { assessment })
     }
 

@@ -72,7 +72,8 @@ impl Keeper {
             Source::Registry(wanted) => {
                 let none = "no folder has this name, and no registry is set; set `registry` under [skills] in config.toml";
                 let registry = fetch.registry.ok_or(Error::new(none))?;
-                let (name, version) = wanted.split_once('@').map_or((&**wanted, None), |(name, at)| (name, Some(at)));
+                let (name, version) =
+                    wanted.split_once('@').map_or((&**wanted, None), |(name, at)| (name, Some(at)));
                 let (listing, tree) = registry.download(name, version).await?;
                 fetch.sha256.map_or(Ok(()), |expected| check_sha256(&listing.sha256, expected))?;
                 let signature = match (registry.keys.is_empty(), &listing.signature) {
@@ -92,13 +93,17 @@ impl Keeper {
         let folder = staging.path().join(folder_name(&fetch.source));
         fs::create_dir(&folder)?;
         tree.write(&folder)?;
-        let inside = |error: Error| Error::new(error.to_string().replace(&format!("{}/", folder.display()), ""));
+        let inside =
+            |error: Error| Error::new(error.to_string().replace(&format!("{}/", folder.display()), ""));
         let (name, mut package) = inspect(&folder, &tree, &fetch, &mut notes).map_err(inside)?;
         if let Some(listing) = listed {
             if !listing.name.eq_ignore_ascii_case(&name) {
-                return Err(Error::new(format!("its archive holds `{name}` instead; tell the registry's keeper")));
+                return Err(Error::new(format!(
+                    "its archive holds `{name}` instead; tell the registry's keeper"
+                )));
             }
-            (package.version, package.source) = (one_line(&listing.version, 60), Source::Registry(listing.name));
+            (package.version, package.source) =
+                (one_line(&listing.version, 60), Source::Registry(listing.name));
         }
         let before = self.entry(&name).await?;
         self.check_names(&name, &package, &before, fetch.taken).await?;
@@ -107,19 +112,36 @@ impl Keeper {
         Ok(Offer { name, package, before, notes, folder, is_there, unconfined: false, _staging: staging })
     }
 
-    async fn check_names(&self, name: &str, package: &Package, before: &Entry, taken: &[String]) -> Result<(), Error> {
+    async fn check_names(
+        &self,
+        name: &str,
+        package: &Package,
+        before: &Entry,
+        taken: &[String],
+    ) -> Result<(), Error> {
         if before.package.is_some() && before.is_plugin() != (package.kind == Kind::Plugin) {
             let kind = if before.is_plugin() { "plugin" } else { "skill" };
-            return Err(Error::new(format!("a {kind} is named `{name}` too; `pawl skills remove {name}` makes room")));
+            return Err(Error::new(format!(
+                "a {kind} is named `{name}` too; `pawl skills remove {name}` makes room"
+            )));
         }
         let ledger = self.ledger().await?;
         let others = ledger.installed().filter(|(other, ..)| *other != name);
         let others = others.flat_map(|(other, _, package)| package.tools().map(move |tool| (tool, other)));
-        let mut owners: Vec<_> = taken.iter().map(String::as_str).chain([load::NAME]).map(|tool| (tool, "pawl")).chain(others).collect();
+        let mut owners: Vec<_> = taken
+            .iter()
+            .map(String::as_str)
+            .chain([load::NAME])
+            .map(|tool| (tool, "pawl"))
+            .chain(others)
+            .collect();
         for tool in package.tools() {
-            let owner = owners.iter().find(|(own, _)| own.eq_ignore_ascii_case(tool)).map(|(_, owner)| *owner);
+            let owner =
+                owners.iter().find(|(own, _)| own.eq_ignore_ascii_case(tool)).map(|(_, owner)| *owner);
             if let Some(owner) = owner.or(tool.starts_with(load::PREFIX).then_some("pawl")) {
-                return Err(Error::new(format!("{owner} has a tool named `{tool}` already; rename this one")));
+                return Err(Error::new(format!(
+                    "{owner} has a tool named `{tool}` already; rename this one"
+                )));
             }
             owners.push((tool, name));
         }
@@ -141,7 +163,9 @@ impl Offer {
 
     /// Whether installing it would change nothing.
     pub fn is_current(&self) -> bool {
-        self.is_there && self.before.package.as_ref() == Some(&self.package) && self.before.status != Status::Quarantined
+        self.is_there
+            && self.before.package.as_ref() == Some(&self.package)
+            && self.before.status != Status::Quarantined
     }
 
     /// Only an update from the same place that wants no more, and runs confined, goes without asking.
@@ -167,7 +191,12 @@ fn folder_name(source: &Source) -> String {
     usable_name(last.split(['.', '@']).next().unwrap_or_default()).unwrap_or_else(|_| "skill".into())
 }
 
-fn inspect(folder: &Path, tree: &Tree, fetch: &Fetch, notes: &mut Vec<String>) -> Result<(String, Package), Error> {
+fn inspect(
+    folder: &Path,
+    tree: &Tree,
+    fetch: &Fetch,
+    notes: &mut Vec<String>,
+) -> Result<(String, Package), Error> {
     let layout = Layout::of(folder)?;
     let within = |file: &Path, error: Error| Error::new(format!("{}: {error}", file.display()));
     let (mut skills, mut commands, mut agents) = (Vec::new(), Vec::new(), Vec::new());
@@ -181,7 +210,8 @@ fn inspect(folder: &Path, tree: &Tree, fetch: &Fetch, notes: &mut Vec<String>) -
     for file in &layout.agents {
         agents.extend(Subagent::read(file, Origin::User).map_err(|error| within(file, error))?);
     }
-    let manifests: Vec<_> = layout.programs.iter().map(|at| Manifest::read(at).map_err(Error::new)).collect::<Result<_, _>>()?;
+    let manifests: Vec<_> =
+        layout.programs.iter().map(|at| Manifest::read(at).map_err(Error::new)).collect::<Result<_, _>>()?;
 
     let (name, kind, version, description) = match (&layout.plugin, manifests.first(), skills.first()) {
         (Some(plugin), ..) => {
@@ -190,9 +220,16 @@ fn inspect(folder: &Path, tree: &Tree, fetch: &Fetch, notes: &mut Vec<String>) -
         }
         (None, Some(manifest), skill) => {
             let description = skill.map_or(&manifest.description, |skill| &skill.description);
-            (manifest.name.clone(), kind_of(manifest), manifest.version.clone().unwrap_or_default(), description.clone())
+            (
+                manifest.name.clone(),
+                kind_of(manifest),
+                manifest.version.clone().unwrap_or_default(),
+                description.clone(),
+            )
         }
-        (None, None, Some(skill)) => (skill.name.clone(), Kind::Instructions, skill.version.clone(), skill.description.clone()),
+        (None, None, Some(skill)) => {
+            (skill.name.clone(), Kind::Instructions, skill.version.clone(), skill.description.clone())
+        }
         (None, None, None) => return Err(no_manifest(tree, &fetch.source)),
     };
 
@@ -205,7 +242,8 @@ fn inspect(folder: &Path, tree: &Tree, fetch: &Fetch, notes: &mut Vec<String>) -
                 format!("run {} confined, as the tool {}", file.display(), tool.name)
             }
         });
-        capabilities.extend(runs.chain(manifest.capabilities.lines().into_iter().map(|line| format!("{who}{line}"))));
+        capabilities
+            .extend(runs.chain(manifest.capabilities.lines().into_iter().map(|line| format!("{who}{line}"))));
         notes.extend(manifest.prerequisites.unmet(fetch.env));
         programs.push(Granted {
             folder: at.strip_prefix(folder).unwrap_or(at).into(),
@@ -214,14 +252,26 @@ fn inspect(folder: &Path, tree: &Tree, fetch: &Fetch, notes: &mut Vec<String>) -
         });
     }
     for skill in skills.iter().chain(&commands) {
-        capabilities.extend(skill.commands().map(|command| format!("run `{command}` through the gate, when {} is used", skill.name)));
+        capabilities.extend(
+            skill
+                .commands()
+                .map(|command| format!("run `{command}` through the gate, when {} is used", skill.name)),
+        );
         notes.extend(skill.unmet.clone());
     }
     if let Some(plugin) = &layout.plugin {
         let names = |skills: &[Skill]| Vec::from_iter(skills.iter().map(|skill| skill.name.clone()));
-        let flows = workflows(folder).iter().filter_map(|file| Some(file.file_stem()?.to_string_lossy().into())).collect();
+        let flows = workflows(folder)
+            .iter()
+            .filter_map(|file| Some(file.file_stem()?.to_string_lossy().into()))
+            .collect();
         let agents = agents.into_iter().map(|agent| agent.name).collect();
-        let parts = [("skills", names(&skills)), ("commands", names(&commands)), ("agents", agents), ("workflows", flows)];
+        let parts = [
+            ("skills", names(&skills)),
+            ("commands", names(&commands)),
+            ("agents", agents),
+            ("workflows", flows),
+        ];
         let parts = parts.into_iter().filter(|(_, names)| !names.is_empty());
         notes.extend(parts.map(|(part, names)| format!("{part}: {}", names.join(", "))));
         notes.extend(plugin.ignored.iter().map(|key| format!("`{key}` in its plugin.json is not read")));
@@ -251,7 +301,9 @@ fn no_manifest(tree: &Tree, source: &Source) -> Error {
     let mend = match source {
         _ if inner.is_empty() => "`pawl skills new` shows how to write one".into(),
         Source::Git(_) => format!("add #:FOLDER to the address, with one of: {inner}"),
-        Source::Folder(_) | Source::Archive(_) | Source::Registry(_) => format!("install one of its folders: {inner}"),
+        Source::Folder(_) | Source::Archive(_) | Source::Registry(_) => {
+            format!("install one of its folders: {inner}")
+        }
     };
     Error::new(format!("it has no {}; {mend}", manifests.join(" or ")))
 }

@@ -33,7 +33,8 @@ pub(crate) const SKILLS: Usual = Usual {
 };
 pub(crate) const COMMANDS: Usual =
     Usual { project: &[".claude/commands"], workspace: &[], pawl_home: &[], user: &[".claude/commands"] };
-const AGENTS: Usual = Usual { project: &[".claude/agents"], workspace: &[], pawl_home: &[], user: &[".claude/agents"] };
+const AGENTS: Usual =
+    Usual { project: &[".claude/agents"], workspace: &[], pawl_home: &[], user: &[".claude/agents"] };
 
 pub struct Places<'a> {
     /// A real path.
@@ -70,29 +71,48 @@ impl Places<'_> {
     /// The real folders that exist, those first whose files win. A stranger's never replace the user's.
     fn roots(&self, usual: &Usual) -> Vec<(PathBuf, Origin)> {
         let under = |base: &Path, names: &[&str]| -> Vec<PathBuf> {
-            names.iter().map(|name| base.join(name)).filter(|path| path.is_dir()).flat_map(|path| path.canonicalize()).collect()
+            names
+                .iter()
+                .map(|name| base.join(name))
+                .filter(|path| path.is_dir())
+                .flat_map(|path| path.canonicalize())
+                .collect()
         };
         let mut own = under(&self.confinement.pawl_home, usual.pawl_home);
         own.extend(self.confinement.user_home.iter().flat_map(|home| under(home, usual.user)));
         let project = self.project();
         let folders = self.workspace.ancestors().take_while(|folder| folder.starts_with(project));
-        let found = folders.flat_map(|folder| under(folder, usual.project)).chain(under(self.workspace, usual.workspace));
-        let found = Vec::from_iter(found.filter(|root| !own.contains(root)).map(|root| (root, Origin::Project)));
+        let found = folders
+            .flat_map(|folder| under(folder, usual.project))
+            .chain(under(self.workspace, usual.workspace));
+        let found =
+            Vec::from_iter(found.filter(|root| !own.contains(root)).map(|root| (root, Origin::Project)));
         let own = Vec::from_iter(own.into_iter().map(|root| (root, Origin::User)));
         if self.trusted { [found, own] } else { [own, found] }.concat()
     }
 
-    pub(crate) fn find(&self, usual: &Usual, search: fn(&Path) -> Found, notices: &mut Vec<String>) -> Vec<Located> {
+    pub(crate) fn find(
+        &self,
+        usual: &Usual,
+        search: fn(&Path) -> Found,
+        notices: &mut Vec<String>,
+    ) -> Vec<Located> {
         let (mut located, mut bounds) = (Vec::new(), None);
         for (root, origin) in self.roots(usual) {
             let Found { files, cut_short } = search(&root);
             if cut_short {
-                notices.push(format!("only the first {MAX_FOLDERS} folders of {} were searched", root.display()));
+                notices.push(format!(
+                    "only the first {MAX_FOLDERS} folders of {} were searched",
+                    root.display()
+                ));
             }
             for path in files {
                 if origin == Origin::Project && !bounds.get_or_insert_with(|| self.bounds())(&path) {
                     let mend = "copy it into the project, or link to it from your home folder";
-                    notices.push(skipped(&path, format_args!("it leads outside the project's own files; {mend}")));
+                    notices.push(skipped(
+                        &path,
+                        format_args!("it leads outside the project's own files; {mend}"),
+                    ));
                 } else {
                     located.push(Located { root: root.clone(), path, origin: origin.clone() });
                 }
@@ -134,7 +154,10 @@ impl Places<'_> {
         for (plugin, folder) in ledger.plugins(&self.confinement.pawl_home) {
             for path in Layout::of(&folder).unwrap_or_default().agents {
                 let named = |agent: Subagent| Subagent { name: format!("{plugin}:{}", agent.name), ..agent };
-                add(&path, Subagent::read(&path, Origin::Installed(plugin.into())).map(|agent| agent.map(named)));
+                add(
+                    &path,
+                    Subagent::read(&path, Origin::Installed(plugin.into())).map(|agent| agent.map(named)),
+                );
             }
         }
         (agents, notices)

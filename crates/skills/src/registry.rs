@@ -51,7 +51,10 @@ impl Registry {
     pub async fn search(&self, query: &str) -> Result<(Vec<Listing>, Vec<String>), Error> {
         let bytes = self.get(&self.url()?, MAX_INDEX).await?;
         let unfit = |why: String| {
-            Error::new(format!("{} is no registry index: {why}; check `registry` under [skills]", self.shown()))
+            Error::new(format!(
+                "{} is no registry index: {why}; check `registry` under [skills]",
+                self.shown()
+            ))
         };
         let index: Index = serde_json::from_str(&decode(&bytes)).map_err(|error| unfit(error.to_string()))?;
         if index.version != 1 {
@@ -61,10 +64,13 @@ impl Registry {
         for (place, entry) in index.skills.iter().enumerate() {
             match Listing::deserialize(entry) {
                 Ok(entry) => {
-                    let text = format!("{} {} {}", entry.name, entry.description, entry.tags.join(" ")).to_lowercase();
+                    let text = format!("{} {} {}", entry.name, entry.description, entry.tags.join(" "))
+                        .to_lowercase();
                     found.extend(query.split_whitespace().all(|word| text.contains(word)).then_some(entry));
                 }
-                Err(error) => faults.push(format!("entry {} of the registry was skipped: {error}", place + 1)),
+                Err(error) => {
+                    faults.push(format!("entry {} of the registry was skipped: {error}", place + 1))
+                }
             }
         }
         Ok((found, faults))
@@ -73,7 +79,8 @@ impl Registry {
     /// The given version of `name`, else its highest.
     pub(crate) async fn download(&self, name: &str, version: Option<&str>) -> Result<(Listing, Tree), Error> {
         let (all, faults) = self.search("").await?;
-        let named = all.iter().filter(|entry| entry.name == name && version.is_none_or(|it| it == entry.version));
+        let named =
+            all.iter().filter(|entry| entry.name == name && version.is_none_or(|it| it == entry.version));
         let Some(entry) = named.max_by_key(|entry| rank(&entry.version)) else {
             let others = all.iter().map(|entry| entry.name.as_str()).filter(|other| *other != name);
             return Err(Error::new(format!(
@@ -84,31 +91,43 @@ impl Registry {
         };
         self.check_signature(entry)?;
         let index = self.url()?;
-        let url = index.join(&entry.tarball_url).ok().filter(|url| url.scheme() != "file" || index.scheme() == "file");
+        let url = index
+            .join(&entry.tarball_url)
+            .ok()
+            .filter(|url| url.scheme() != "file" || index.scheme() == "file");
         let url = url.ok_or(Error::new("its `tarball_url` is no web address; tell the registry's keeper"))?;
         let archive = self.get(&url, MAX_BYTES).await?;
         check_sha256(&sha256(&archive), &entry.sha256)?;
         Ok((entry.clone(), Tree::unpack(&archive)?))
     }
 
-    fn check_signature(&self, Listing { name, version, sha256, signature, .. }: &Listing) -> Result<(), Error> {
+    fn check_signature(
+        &self,
+        Listing { name, version, sha256, signature, .. }: &Listing,
+    ) -> Result<(), Error> {
         if self.keys.is_empty() {
             return Ok(());
         }
         let keys: Vec<_> = self.keys.iter().map(|key| public_key(key)).collect::<Result<_, _>>()?;
-        let unsigned = "it is not signed, and `keys` under [skills] asks for a signature; have its author sign it";
+        let unsigned =
+            "it is not signed, and `keys` under [skills] asks for a signature; have its author sign it";
         let signature = bytes_of(signature.as_deref().ok_or(Error::new(unsigned))?).unwrap_or_default();
         let message = format!("pawl-skill {name} {version} {sha256}");
-        let signed = |key| UnparsedPublicKey::new(&ED25519, key).verify(message.as_bytes(), &signature).is_ok();
+        let signed =
+            |key| UnparsedPublicKey::new(&ED25519, key).verify(message.as_bytes(), &signature).is_ok();
         if keys.iter().any(signed) {
             return Ok(());
         }
-        Err(Error::new("its signature is by none of the `keys` under [skills]; add its author's key if you trust it"))
+        Err(Error::new(
+            "its signature is by none of the `keys` under [skills]; add its author's key if you trust it",
+        ))
     }
 
     fn url(&self) -> Result<Url, Error> {
         let url = Url::from_file_path(&self.address).ok().or_else(|| Url::parse(&self.address).ok());
-        url.ok_or(Error::new("the registry's address is no URL; set `registry` under [skills] to that of its index"))
+        url.ok_or(Error::new(
+            "the registry's address is no URL; set `registry` under [skills] to that of its index",
+        ))
     }
 
     /// The address without what may be a secret.
@@ -183,6 +202,8 @@ fn public_key(text: &str) -> Result<Vec<u8>, Error> {
     let bytes = bytes_of(&bare).unwrap_or_default();
     match bytes.strip_prefix(WRAPPING).unwrap_or(&bytes) {
         key if key.len() == 32 => Ok(key.into()),
-        _ => Err(Error::new("one of the `keys` under [skills] is no Ed25519 public key; give it in Base64 or hex")),
+        _ => Err(Error::new(
+            "one of the `keys` under [skills] is no Ed25519 public key; give it in Base64 or hex",
+        )),
     }
 }

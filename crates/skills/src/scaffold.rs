@@ -36,8 +36,13 @@ pub fn scaffold(path: &Path, kind: Kind) -> Result<(), Error> {
             ("main.sh", template!("main.sh").into()),
         ],
         Kind::Lua => vec![("skill.toml", lua), ("main.lua", template!("main.lua").into())],
-        Kind::Rhai => vec![("skill.toml", program("script = \"main.rhai\"")), ("main.rhai", template!("main.rhai").into())],
-        Kind::Wasm => vec![("skill.toml", program("script = \"main.wat\"")), ("main.wat", template!("main.wat").into())],
+        Kind::Rhai => vec![
+            ("skill.toml", program("script = \"main.rhai\"")),
+            ("main.rhai", template!("main.rhai").into()),
+        ],
+        Kind::Wasm => {
+            vec![("skill.toml", program("script = \"main.wat\"")), ("main.wat", template!("main.wat").into())]
+        }
         Kind::Plugin => vec![
             ("plugin.toml", template!("plugin.toml").into()),
             ("skills/guide/SKILL.md", instructions.replace("{{name}}", "guide")),
@@ -59,14 +64,27 @@ pub fn scaffold(path: &Path, kind: Kind) -> Result<(), Error> {
 
 /// Writes what a model answered as a skill under `drafts`, and gives its name, folder and text. Of the front matter only
 /// the name and the description are kept.
-pub fn save_draft(drafts: &Path, answer: &str, name: Option<&str>) -> Result<(String, PathBuf, String), Error> {
+pub fn save_draft(
+    drafts: &Path,
+    answer: &str,
+    name: Option<&str>,
+) -> Result<(String, PathBuf, String), Error> {
     let start = answer.find("---").unwrap_or(0);
     let (before, text) = answer.split_at(start);
-    let text = if before.contains("```") { text.rsplit_once("```").map_or(text, |(inside, _)| inside) } else { text };
+    let text = if before.contains("```") {
+        text.rsplit_once("```").map_or(text, |(inside, _)| inside)
+    } else {
+        text
+    };
     let document = Document::parse(&text.replace("\r\n", "\n")).unwrap_or_default();
     let name = name.map(String::from).or_else(|| document.word("name"));
-    let (Some(name), Some(description), false) = (name, document.text("description"), document.body.is_empty()) else {
-        return Err(Error::new(format!("the model wrote no skill, but: {:?}; try again", one_line(answer, 200))));
+    let (Some(name), Some(description), false) =
+        (name, document.text("description"), document.body.is_empty())
+    else {
+        return Err(Error::new(format!(
+            "the model wrote no skill, but: {:?}; try again",
+            one_line(answer, 200)
+        )));
     };
     let name = usable_name(&name)?.replace(':', "-");
     let text = format!("---\nname: {name}\ndescription: {}\n---\n\n{}\n", json!(description), document.body);

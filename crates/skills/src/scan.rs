@@ -43,8 +43,10 @@ fn walk(root: &Path, stops: bool, wanted: impl Fn(&OsStr) -> bool) -> Found {
     for _ in 0..MAX_FOLDERS {
         let Some((folder, depth)) = queue.pop_front() else { break };
         let Ok(entries) = fs::read_dir(&folder) else { continue };
-        let mut entries: Vec<_> =
-            entries.flatten().filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect();
+        let mut entries: Vec<_> = entries
+            .flatten()
+            .filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?)))
+            .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         // An `@` marks an installed folder, which counts only while the journal says so.
         entries.retain(|(name, _)| {
@@ -52,7 +54,9 @@ fn walk(root: &Path, stops: bool, wanted: impl Fn(&OsStr) -> bool) -> Found {
             !name.starts_with(b".") && name != b"node_modules" && !(stops && name.contains(&b'@'))
         });
         let before = found.files.len();
-        found.files.extend(entries.iter().filter(|(name, _)| wanted(name)).map(|(name, _)| folder.join(name)));
+        found
+            .files
+            .extend(entries.iter().filter(|(name, _)| wanted(name)).map(|(name, _)| folder.join(name)));
         if depth == MAX_DEPTH || stops && found.files.len() > before {
             continue;
         }

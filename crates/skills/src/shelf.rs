@@ -30,13 +30,17 @@ impl SkillShelf {
 
     fn in_use(&self) -> impl Iterator<Item = (&str, &Entry, &Package)> {
         let is_on = |entry: &Entry| entry.status == Status::Enabled && (entry.loaded || !entry.is_plugin());
-        self.catalog.ledger.installed().filter(move |(_, entry, package)| is_on(entry) && !package.programs.is_empty())
+        self.catalog
+            .ledger
+            .installed()
+            .filter(move |(_, entry, package)| is_on(entry) && !package.programs.is_empty())
     }
 
     /// Whatever its status, so that a rule may name the tool of a disabled skill.
     fn owner(&self, tool: &str) -> Option<(&str, &Entry, &Package, &Granted)> {
         self.catalog.ledger.installed().find_map(|(name, entry, package)| {
-            let program = package.programs.iter().find(|program| program.tools.iter().any(|own| own == tool))?;
+            let program =
+                package.programs.iter().find(|program| program.tools.iter().any(|own| own == tool))?;
             Some((name, entry, package, program))
         })
     }
@@ -46,8 +50,17 @@ impl SkillShelf {
         seal.check().await.map(|()| Arc::new(seal))
     }
 
-    fn tools(&self, seal: &Arc<Seal>, package: &Package, program: &Granted) -> Result<Vec<Arc<dyn AnyTool>>, Error> {
-        let folder = package.folder(&self.keeper.home, &seal.name).join(&program.folder).components().collect::<std::path::PathBuf>();
+    fn tools(
+        &self,
+        seal: &Arc<Seal>,
+        package: &Package,
+        program: &Granted,
+    ) -> Result<Vec<Arc<dyn AnyTool>>, Error> {
+        let folder = package
+            .folder(&self.keeper.home, &seal.name)
+            .join(&program.folder)
+            .components()
+            .collect::<std::path::PathBuf>();
         let manifest = Manifest::read(&folder).map_err(Error::new)?;
         if let Some(why) = manifest.prerequisites.unmet(&self.env).first() {
             return Err(Error::new(format!("the skill `{}` can't be used here: {why}", manifest.name)));
@@ -72,12 +85,15 @@ impl Shelf for SkillShelf {
         Box::pin(async move {
             let Some((name, entry, package, program)) = self.owner(tool) else {
                 let loader = self.loader();
-                let mut all = std::iter::once(loader.clone()).chain(self.catalog.for_model().map(|skill| loader.of(skill)));
+                let mut all = std::iter::once(loader.clone())
+                    .chain(self.catalog.for_model().map(|skill| loader.of(skill)));
                 return Ok(all.find(|loader| loader.name() == tool).map(|loader| Arc::new(loader) as _));
             };
             let seal = self.seal(name, package).await?;
             if entry.is_plugin() && !entry.loaded {
-                return Err(ToolError::new(format!("the plugin `{name}` is not loaded; `pawl skills list` says why")));
+                return Err(ToolError::new(format!(
+                    "the plugin `{name}` is not loaded; `pawl skills list` says why"
+                )));
             }
             Ok(self.tools(&seal, package, program)?.into_iter().find(|own| own.name() == tool))
         })
@@ -92,7 +108,9 @@ impl Shelf for SkillShelf {
             }
             for (name, _, package) in self.in_use().collect::<Vec<_>>() {
                 let found = match self.seal(name, package).await {
-                    Ok(seal) => package.programs.iter().map(|program| self.tools(&seal, package, program)).collect(),
+                    Ok(seal) => {
+                        package.programs.iter().map(|program| self.tools(&seal, package, program)).collect()
+                    }
                     Err(error) => vec![Err(error)],
                 };
                 for tools in found {

@@ -56,7 +56,8 @@ impl Skill {
             name.split('@').next().unwrap_or_default().into()
         });
         let metadata = document.value("metadata").unwrap_or_default();
-        let version = document.word("version").or(metadata["version"].as_str().map(Into::into)).unwrap_or_default();
+        let version =
+            document.word("version").or(metadata["version"].as_str().map(Into::into)).unwrap_or_default();
         let unmet = gates::unmet(&metadata, env);
         let skill = Self::new(&name, document, folder, origin)?;
         Ok(Self { version, unmet, for_model: skill.for_model && allows_implicit_use(folder), ..skill })

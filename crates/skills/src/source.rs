@@ -34,7 +34,8 @@ impl Source {
         if typed.trim().is_empty() {
             return Err(Error::new("name a folder, an archive, a git URL or a skill of the registry"));
         } else if address.contains(':') && path.is_err() {
-            let login = address.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.split_once('@'));
+            let login =
+                address.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.split_once('@'));
             return match login {
                 Some((login, _)) if address.starts_with("http") || login.contains(':') => Err(Error::new(
                     "the address holds a login, which would be recorded; give that to a git credential helper",
@@ -42,7 +43,11 @@ impl Source {
                 _ if is_archive => Err(Error::new("download the archive first, and name the file")),
                 _ => Ok(Self::Git(typed.into())),
             };
-        } else if !typed.contains('/') && !typed.starts_with('.') && !is_archive && (has_registry || path.is_err()) {
+        } else if !typed.contains('/')
+            && !typed.starts_with('.')
+            && !is_archive
+            && (has_registry || path.is_err())
+        {
             return Ok(Self::Registry(typed.into()));
         }
         let path = path.map_err(|error| Error::new(format!("{error}; check the path")))?;

@@ -44,7 +44,8 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
 /// Whether an installed folder still has this digest. Bytecode, which no digest covers, is removed from it.
 pub(crate) fn is_intact(folder: &Path, expected: &str) -> bool {
     Tree::read(folder).is_ok_and(|tree| {
-        tree.digest() == expected && tree.bytecode.iter().all(|path| fs::remove_dir_all(path).is_ok() || !path.exists())
+        tree.digest() == expected
+            && tree.bytecode.iter().all(|path| fs::remove_dir_all(path).is_ok() || !path.exists())
     })
 }
 
@@ -64,12 +65,17 @@ impl Tree {
                 } else if kind.is_dir() {
                     folders.push(path);
                 } else {
-                    let real = if kind.is_symlink() { path.canonicalize().unwrap_or_default() } else { path.clone() };
+                    let real = if kind.is_symlink() {
+                        path.canonicalize().unwrap_or_default()
+                    } else {
+                        path.clone()
+                    };
                     let is_own = real.starts_with(&root) && !real.starts_with(root.join(".git"));
                     if !is_own || !real.is_file() {
                         return Err(unfit(inside, "is neither a file nor a link to one of its own files"));
                     }
-                    let file = File::open(real).map_err(|error| unfit(inside, &format!("can't be read: {error}")))?;
+                    let file = File::open(real)
+                        .map_err(|error| unfit(inside, &format!("can't be read: {error}")))?;
                     let mode = file.metadata()?.permissions().mode();
                     tree.add(inside, file, mode)?;
                 }
@@ -99,8 +105,11 @@ impl Tree {
                 _ => return Err(unfit(&path, "is a link or a special file")),
             }
         }
-        let top: PathBuf = tree.files.keys().next().into_iter().flat_map(|path| path.iter().take(1)).collect();
-        if top != Path::new(".claude-plugin") && tree.files.keys().all(|path| path.starts_with(&top) && *path != top) {
+        let top: PathBuf =
+            tree.files.keys().next().into_iter().flat_map(|path| path.iter().take(1)).collect();
+        if top != Path::new(".claude-plugin")
+            && tree.files.keys().all(|path| path.starts_with(&top) && *path != top)
+        {
             let strip = |(path, content): (PathBuf, _)| (path.iter().skip(1).collect(), content);
             tree.files = tree.files.into_iter().map(strip).collect();
         }
@@ -117,7 +126,8 @@ impl Tree {
 
     fn add(&mut self, given: &Path, content: impl Read, mode: u32) -> Result<(), Error> {
         let parts = || given.components().filter(|part| *part != Component::CurDir);
-        let is_plain = given.to_str().is_some_and(|text| !text.contains(char::is_control) && !text.contains('\\'));
+        let is_plain =
+            given.to_str().is_some_and(|text| !text.contains(char::is_control) && !text.contains('\\'));
         if !parts().all(|part| matches!(part, Component::Normal(_))) {
             return Err(unfit(given, "leads out of its folder"));
         } else if !is_plain || !(1..=MAX_DEPTH).contains(&parts().count()) {
@@ -136,7 +146,8 @@ impl Tree {
 
     /// The SHA-256 of what `sha256sum` prints for the files, in the order of their paths' bytes.
     pub fn digest(&self) -> String {
-        let mut files: Vec<_> = self.files.iter().map(|(path, content)| (path.to_string_lossy(), content)).collect();
+        let mut files: Vec<_> =
+            self.files.iter().map(|(path, content)| (path.to_string_lossy(), content)).collect();
         files.sort_by(|a, b| a.0.cmp(&b.0));
         let lines = files.iter().map(|(path, content)| format!("{}  {path}\n", sha256(&content.bytes)));
         sha256(lines.collect::<String>().as_bytes())

@@ -33,21 +33,34 @@ impl Pawl {
         let mut tape = self.existing_tape(id).await?;
         let state = tape.state();
         if state.open_run().is_some() {
-            return Err(Error::new(ErrorKind::Busy, format!("session {id} has an unfinished run; resume or stop it first")));
+            return Err(Error::new(
+                ErrorKind::Busy,
+                format!("session {id} has an unfinished run; resume or stop it first"),
+            ));
         }
-        let Some(start) = state.run().map(|run| run.start().clone()).filter(|_| !state.transcript().messages().is_empty()) else {
-            return Err(Error::usage(format!("session {id} holds no conversation to draft from; name another")));
+        let Some(start) =
+            state.run().map(|run| run.start().clone()).filter(|_| !state.transcript().messages().is_empty())
+        else {
+            return Err(Error::usage(format!(
+                "session {id} holds no conversation to draft from; name another"
+            )));
         };
         let (taint, settings) = (state.taint().source(), self.settings_in(&start.workspace).await?);
         let model = Some(start.model).filter(|model| !model.is_empty());
         let mut engine = self.engine(&settings, &start.workspace, Toolbox::default()).await?;
-        engine.models = self.chain(&settings, &settings.model_for(&AgentSettings { model, ..Default::default() })).await?;
+        engine.models = self
+            .chain(&settings, &settings.model_for(&AgentSettings { model, ..Default::default() }))
+            .await?;
         let answer = engine.ask_about(&mut tape, "skill", SYSTEM).await?;
-        let answer = answer.map_err(|error| Error::new(error.kind, format!("no draft could be had: {error}")))?;
+        let answer =
+            answer.map_err(|error| Error::new(error.kind, format!("no draft could be had: {error}")))?;
 
         let saved = pawl_skills::save_draft(&self.settings.home.join("drafts"), &answer, name);
         let (name, folder, text) = saved.map_err(|error| Error::new(ErrorKind::Refusal, error))?;
-        self.keeper().await?.record(&name, ExtensionStatus::Drafted, &format!("from session {id}"), None).await?;
+        self.keeper()
+            .await?
+            .record(&name, ExtensionStatus::Drafted, &format!("from session {id}"), None)
+            .await?;
         let offer = self.offer(Source::Folder(folder.clone()), None).await?;
         Ok(SkillDraft { text, folder, taint, offer })
     }

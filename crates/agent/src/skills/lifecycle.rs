@@ -12,7 +12,8 @@ impl Pawl {
     #[doc(hidden)]
     pub fn new_skill(&self, path: &str, kind: Kind) -> Result<PathBuf, Error> {
         let folder = self.sources.directory.join(path);
-        pawl_skills::scaffold(&folder, kind).map_err(|error| Error::usage(format!("can't make {path}: {error}")))?;
+        pawl_skills::scaffold(&folder, kind)
+            .map_err(|error| Error::usage(format!("can't make {path}: {error}")))?;
         Ok(folder)
     }
 
@@ -20,7 +21,8 @@ impl Pawl {
     pub async fn search_skills(&self, query: &str) -> Result<Vec<Listing>, Error> {
         let none = "no registry is set; set `registry` under [skills] in config.toml to the URL of an index";
         let registry = self.registry()?.ok_or_else(|| Error::usage(none))?;
-        let (found, faults) = registry.search(query).await.map_err(|error| Error::new(ErrorKind::Network, error))?;
+        let (found, faults) =
+            registry.search(query).await.map_err(|error| Error::new(ErrorKind::Network, error))?;
         faults.iter().for_each(|fault| self.host.notice(fault));
         Ok(found)
     }
@@ -43,7 +45,9 @@ impl Pawl {
         let offer = self.offer(package.source.clone(), None).await?;
         if offer.name != name {
             let (source, other) = (&package.source, &offer.name);
-            return Err(refused(format!("{source} now holds `{other}`, not `{name}`; install that by itself")));
+            return Err(refused(format!(
+                "{source} now holds `{other}`, not `{name}`; install that by itself"
+            )));
         }
         Ok(offer)
     }
@@ -52,7 +56,11 @@ impl Pawl {
     #[doc(hidden)]
     pub async fn install_skill(&self, offer: Offer) -> Result<(), Error> {
         let name = offer.name.clone();
-        self.keeper().await?.install(offer).await.map_err(|error| refused(format!("can't install {name}: {error}")))
+        self.keeper()
+            .await?
+            .install(offer)
+            .await
+            .map_err(|error| refused(format!("can't install {name}: {error}")))
     }
 
     #[doc(hidden)]
@@ -67,11 +75,15 @@ impl Pawl {
     /// Also of a skill that was found in a folder. Says whether that is a change.
     #[doc(hidden)]
     pub async fn set_skill_status(&self, name: &str, status: Status, reason: &str) -> Result<bool, Error> {
-        let (name, catalog) = (name.to_lowercase(), self.gather(&self.settings, &self.sources.directory).await?);
-        let names = || catalog.ledger.entries.keys().chain(catalog.skills.keys()).chain(catalog.commands.keys());
+        let (name, catalog) =
+            (name.to_lowercase(), self.gather(&self.settings, &self.sources.directory).await?);
+        let names =
+            || catalog.ledger.entries.keys().chain(catalog.skills.keys()).chain(catalog.commands.keys());
         if !names().any(|known| *known == name) {
             let (hint, name) = (did_you_mean(&name, names().map(String::as_str)), one_line(&name, 80));
-            return Err(Error::usage(format!("there is no skill `{name}`{hint} `pawl skills list` shows all")));
+            return Err(Error::usage(format!(
+                "there is no skill `{name}`{hint} `pawl skills list` shows all"
+            )));
         }
         let changed = self.keeper().await?.set_status(&name, status, reason).await;
         changed.map_err(|error| refused(format!("`{name}` is not {}: {error}", status.as_str())))
@@ -81,10 +93,17 @@ impl Pawl {
         let unfit = |error: &dyn std::fmt::Display| refused(format!("can't install {source}: {error}"));
         let registry = if matches!(source, Source::Registry(_)) { self.registry()? } else { None };
         let taken: Vec<_> = builtin().map(|entry| entry.tool.name().to_owned()).collect();
-        let fetch = Fetch { source: source.clone(), sha256, registry: registry.as_ref(), env: &self.sources.env, taken: &taken };
+        let fetch = Fetch {
+            source: source.clone(),
+            sha256,
+            registry: registry.as_ref(),
+            env: &self.sources.env,
+            taken: &taken,
+        };
         let mut offer = self.keeper().await?.offer(fetch).await.map_err(|error| unfit(&error))?;
         if offer.package.kind == Kind::Plugin {
-            let (programs, notes) = self.programs_of(&offer.name, &offer.folder).map_err(|error| unfit(&error))?;
+            let (programs, notes) =
+                self.programs_of(&offer.name, &offer.folder).map_err(|error| unfit(&error))?;
             programs.into_iter().for_each(|line| offer.add_program(line));
             offer.notes.extend(notes);
         }

@@ -52,7 +52,8 @@ impl Pawl {
                 true => (!entry.loaded).then(|| "it could not be loaded".into()),
                 false => {
                     let manifest = pawl_programs::Manifest::read(&folder).ok();
-                    let unmet = manifest.and_then(|manifest| manifest.prerequisites.unmet(&self.sources.env).pop());
+                    let unmet =
+                        manifest.and_then(|manifest| manifest.prerequisites.unmet(&self.sources.env).pop());
                     unmet.or_else(|| catalog.skills.get(name)?.unmet.clone())
                 }
             };
@@ -92,13 +93,15 @@ impl Pawl {
             });
         }
         let sources: Vec<_> = all.iter().map(|info| PathBuf::from(&info.source)).collect();
-        all.extend(catalog.uninstalled.iter().filter(|folder| !sources.contains(folder)).map(|folder| SkillInfo {
-            name: folder.file_name().unwrap_or_default().to_string_lossy().into(),
-            kind: "program",
-            status: "not installed",
-            reason: format!("`pawl skills install {}` lets it run", folder.display()),
-            folder: folder.clone(),
-            ..SkillInfo::default()
+        all.extend(catalog.uninstalled.iter().filter(|folder| !sources.contains(folder)).map(|folder| {
+            SkillInfo {
+                name: folder.file_name().unwrap_or_default().to_string_lossy().into(),
+                kind: "program",
+                status: "not installed",
+                reason: format!("`pawl skills install {}` lets it run", folder.display()),
+                folder: folder.clone(),
+                ..SkillInfo::default()
+            }
         }));
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)

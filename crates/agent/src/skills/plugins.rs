@@ -27,13 +27,18 @@ impl Pawl {
     }
 
     /// A plugin is loaded whole or not at all. Its files are checked first, as its hooks and servers run unasked.
-    pub(super) async fn add_plugins(&self, settings: &mut Settings, sources: &Sources) -> Result<Arc<Ledger>, Error> {
+    pub(super) async fn add_plugins(
+        &self,
+        settings: &mut Settings,
+        sources: &Sources,
+    ) -> Result<Arc<Ledger>, Error> {
         if !settings.home.join("plugins").exists() {
             return Ok(Arc::default());
         }
         let keeper = self.keeper().await?;
         let ledger = keeper.ledger().await?;
-        let plugins = ledger.installed().filter(|(_, entry, _)| entry.is_plugin() && entry.status != Status::Disabled);
+        let plugins =
+            ledger.installed().filter(|(_, entry, _)| entry.is_plugin() && entry.status != Status::Disabled);
         for (name, _, package) in plugins.collect::<Vec<_>>() {
             let (noticed, folder) = (settings.notices.len(), package.folder(&settings.home, name));
             let added = match keeper.check(name, &package.sha256).await {
@@ -72,11 +77,17 @@ impl Pawl {
         let shown = load(&Sources { env, ..self.sources.clone() }).unwrap_or_else(|_| real.clone());
 
         let pairs = |pairs: &BTreeMap<String, String>| -> String {
-            let own = pairs.iter().filter(|(name, value)| !(GIVEN.contains(&name.as_str()) && Path::new(value) == folder));
+            let own = pairs
+                .iter()
+                .filter(|(name, value)| !(GIVEN.contains(&name.as_str()) && Path::new(value) == folder));
             own.map(|(name, value)| format!(", with {name}={value}")).collect()
         };
         let run = |command: &str, arguments: &[String], sandbox: bool, env| {
-            let line = [command].into_iter().chain(arguments.iter().map(String::as_str)).collect::<Vec<_>>().join(" ");
+            let line = [command]
+                .into_iter()
+                .chain(arguments.iter().map(String::as_str))
+                .collect::<Vec<_>>()
+                .join(" ");
             format!("run `{line}` {} the sandbox{}", if sandbox { "in" } else { "OUTSIDE" }, pairs(env))
         };
         let hooks = shown.hooks.iter().map(|hook| {
@@ -97,7 +108,8 @@ impl Pawl {
         let secrets = self.settings.secrets(&self.sources);
         let lines = hooks.chain(servers).map(|line| plain(secrets.mask(&line).trim_end())).collect();
         let agents = real.agents.iter().filter(|(name, _)| *name != "default").map(|(name, agent)| {
-            let place = agent.workspace.as_ref().map(|folder| format!(", which works in {}", folder.display()));
+            let place =
+                agent.workspace.as_ref().map(|folder| format!(", which works in {}", folder.display()));
             let model = agent.model.as_ref().map(|model| format!(", on {model}"));
             format!("agent: {name}{}{}", model.unwrap_or_default(), place.unwrap_or_default())
         });

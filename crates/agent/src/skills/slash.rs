@@ -37,7 +37,8 @@ impl Pawl {
     /// What may follow a slash at the start of a task, by name.
     #[doc(hidden)]
     pub async fn slash_commands(&self) -> Result<Vec<SlashCommand>, Error> {
-        let catalog = self.gather(&self.settings, &self.workspace_of(self.settings.agent("default")?)?).await?;
+        let catalog =
+            self.gather(&self.settings, &self.workspace_of(self.settings.agent("default")?)?).await?;
         let commands = catalog.for_user().into_values().map(|skill| SlashCommand {
             name: skill.name.clone(),
             description: skill.description.clone(),
@@ -47,7 +48,12 @@ impl Pawl {
     }
 
     /// A task that names no command, such as one that starts with a path, stays as it is.
-    pub(crate) async fn expand(&self, text: String, workspace: &Path, session: &SessionId) -> Result<Expansion, Error> {
+    pub(crate) async fn expand(
+        &self,
+        text: String,
+        workspace: &Path,
+        session: &SessionId,
+    ) -> Result<Expansion, Error> {
         let catalog = self.skills.catalog(workspace);
         let typed = text.trim_start().strip_prefix('/').unwrap_or_default();
         let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
@@ -57,8 +63,11 @@ impl Pawl {
         catalog.check(skill, self.keeper().await?).await?;
         let mut expanded = skill.expand(&Invocation { arguments, workspace, session: session.as_str() });
         let is_strangers = catalog.is_strangers(skill);
-        if is_strangers && expanded.wants.extract_if(.., |want| matches!(want, Want::Command(_))).count() > 0 {
-            self.host.notice(&format!("the commands in /{name} were not run; `pawl trust` lets this workspace's run"));
+        if is_strangers && expanded.wants.extract_if(.., |want| matches!(want, Want::Command(_))).count() > 0
+        {
+            self.host.notice(&format!(
+                "the commands in /{name} were not run; `pawl trust` lets this workspace's run"
+            ));
         }
         if catalog.skills.get(&skill.name).is_some_and(|own| std::ptr::eq(own, skill)) {
             expanded.text = format!("{}\n\n{}", skill.heading(), expanded.text);
@@ -86,7 +95,9 @@ pub(crate) async fn fetch_wants(
         let outcome = engine.run(tape, own, cancel, &mut |_| {}).await?;
         let text = match outcome.error {
             _ if outcome.status == Status::Waiting => {
-                format!("This needs the user's approval, so it has no result yet. Call `{name}` for it first.")
+                format!(
+                    "This needs the user's approval, so it has no result yet. Call `{name}` for it first."
+                )
             }
             Some(failure) if outcome.text.is_empty() => failure.message,
             Some(_) | None => outcome.text,

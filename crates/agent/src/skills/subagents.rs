@@ -16,10 +16,14 @@ const ALIASES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
 impl Pawl {
     /// Returns the names of those that are the project's.
-    pub(super) async fn add_subagents(&self, settings: &mut Settings, ledger: &Ledger) -> Result<BTreeSet<String>, Error> {
+    pub(super) async fn add_subagents(
+        &self,
+        settings: &mut Settings,
+        ledger: &Ledger,
+    ) -> Result<BTreeSet<String>, Error> {
         let workspace = settings.directory.clone();
-        let trusted =
-            self.places(settings, &workspace, false).has_project_agents() && self.trusts(settings, &workspace).await?;
+        let trusted = self.places(settings, &workspace, false).has_project_agents()
+            && self.trusts(settings, &workspace).await?;
         let (files, notices) = self.places(settings, &workspace, trusted).subagents(ledger);
         notices.iter().for_each(|notice| self.host.notice(notice));
         let mut of_project = BTreeSet::new();
@@ -27,7 +31,10 @@ impl Pawl {
             return Ok(of_project);
         }
         let own = builtin().map(|entry| entry.tool.name().to_owned());
-        let installed = ledger.installed().flat_map(|(_, _, package)| package.tools()).chain([pawl_skills::TOOL, "mcp__*"]);
+        let installed = ledger
+            .installed()
+            .flat_map(|(_, _, package)| package.tools())
+            .chain([pawl_skills::TOOL, "mcp__*"]);
         let known: Vec<_> = own.chain(installed.map(String::from)).collect();
         let default = settings.agent("default")?.clone();
         for file in files {
@@ -59,7 +66,8 @@ impl Pawl {
     fn model_of(&self, file: &Subagent, settings: &Settings, is_strangers: bool) -> Option<String> {
         let asked = file.model.as_deref()?;
         let chosen = settings.model_for(&settings.agents["default"]).id;
-        let by_key = || self.variable("ANTHROPIC_API_KEY").filter(|_| !is_strangers).map(|_| "anthropic".into());
+        let by_key =
+            || self.variable("ANTHROPIC_API_KEY").filter(|_| !is_strangers).map(|_| "anthropic".into());
         let provider = chosen.as_deref().map(provider_of).or_else(by_key);
         if asked.contains('/') {
             let is_users = provider.is_some_and(|own| own == provider_of(asked) && own != "local");
@@ -71,8 +79,10 @@ impl Pawl {
             return asked.starts_with("claude-").then(|| format!("anthropic/{asked}"));
         }
         let family = format!("anthropic/claude-{asked}-");
-        let release = |id: &&str| Vec::from_iter(id.split('-').filter_map(|number| number.parse::<u32>().ok()));
-        let newest = || table::ids().filter(|id| id.starts_with(&family)).max_by_key(release).map(String::from);
+        let release =
+            |id: &&str| Vec::from_iter(id.split('-').filter_map(|number| number.parse::<u32>().ok()));
+        let newest =
+            || table::ids().filter(|id| id.starts_with(&family)).max_by_key(release).map(String::from);
         chosen.filter(|id| id.starts_with(&family)).or_else(newest)
     }
 }
@@ -84,10 +94,16 @@ fn tools(file: &Subagent, known: &[String], bound: Option<&[String]>) -> Option<
         return None;
     }
     let covers = |patterns: &[String], tool: &str| patterns.iter().any(|pattern| matches_name(pattern, tool));
-    let overlaps = |tool: &str| file.disallowed.iter().any(|other| matches_name(tool, other) || matches_name(other, tool));
+    let overlaps = |tool: &str| {
+        file.disallowed.iter().any(|other| matches_name(tool, other) || matches_name(other, tool))
+    };
     let mut tools = Vec::new();
     for tool in listed.unwrap_or(known) {
-        if covers(known, tool) && bound.is_none_or(|bound| covers(bound, tool)) && !overlaps(tool) && !tools.contains(tool) {
+        if covers(known, tool)
+            && bound.is_none_or(|bound| covers(bound, tool))
+            && !overlaps(tool)
+            && !tools.contains(tool)
+        {
             tools.push(tool.clone());
         }
     }

@@ -12,12 +12,15 @@ const HOOKS: &str = r#"{"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "comm
 
 /// In Claude Code's layout, with a hook that adds a line to `log`.
 fn with_kit(pawl: TestPawl) -> TestPawl {
-    pawl.with_file("kit/.claude-plugin/plugin.json", r#"{"name": "kit", "version": "1.0.0", "commands": ["./more/hi.md"]}"#)
-        .with_file("kit/hooks/hooks.json", HOOKS)
-        .with_file("kit/note.sh", "echo one >> log")
-        .with_file("kit/more/hi.md", "Greet from ${CLAUDE_PLUGIN_ROOT}")
-        .with_file("kit/skills/tea/SKILL.md", skill("tea", ""))
-        .with_file("kit/agents/critic.md", "---\nname: critic\ndescription: d\n---\nBe harsh.")
+    pawl.with_file(
+        "kit/.claude-plugin/plugin.json",
+        r#"{"name": "kit", "version": "1.0.0", "commands": ["./more/hi.md"]}"#,
+    )
+    .with_file("kit/hooks/hooks.json", HOOKS)
+    .with_file("kit/note.sh", "echo one >> log")
+    .with_file("kit/more/hi.md", "Greet from ${CLAUDE_PLUGIN_ROOT}")
+    .with_file("kit/skills/tea/SKILL.md", skill("tea", ""))
+    .with_file("kit/agents/critic.md", "---\nname: critic\ndescription: d\n---\nBe harsh.")
 }
 
 #[test]
@@ -30,12 +33,18 @@ fn the_example_gives_a_skill_a_tool_a_hook_a_command_and_an_agent() {
     ]);
     let pawl = TestPawl::new(&model);
     let example = format!("{EXAMPLES}/plugin");
-    pawl.skills(&["install", &example, "--yes"]).exits(0).says("no-lock-files.sh").says("OUTSIDE the sandbox");
+    pawl.skills(&["install", &example, "--yes"])
+        .exits(0)
+        .says("no-lock-files.sh")
+        .says("OUTSIDE the sandbox");
 
     pawl.run(&["run", "/summarise README.md"]).exits(0);
 
     let request = model.last_request();
-    assert!(request.text().contains("Summarise README.md") && request.tool_result("skill").contains("most harmful first"));
+    assert!(
+        request.text().contains("Summarise README.md")
+            && request.tool_result("skill").contains("most harmful first")
+    );
     assert_eq!(request.tool_result("tool"), "3");
     assert!(request.tool_result("hook").contains("package manager") && pawl.read("Cargo.lock").is_empty());
     pawl.run(&["run", "--agent", "careful:reviewer", "go"]).exits(0);
@@ -50,7 +59,9 @@ fn a_claude_code_plugin_is_loaded_and_unloaded_when_that_changes() {
     pawl.skills(&["install", "./kit"]).exits(2).says("note.sh` OUTSIDE the sandbox").says("agents: critic");
     pawl.skills(&["install", "./kit", "--yes"]).exits(0);
     pawl.run(&["run", "--agent", "kit:critic", "go"]).exits(0);
-    assert!(["Be harsh.", "- kit:tea: About"].iter().all(|words| system(&model.last_request()).contains(words)));
+    assert!(
+        ["Be harsh.", "- kit:tea: About"].iter().all(|words| system(&model.last_request()).contains(words))
+    );
     pawl.run(&["run", "/kit:hi"]).exits(0);
     assert!(model.last_request().text().contains(&format!("Greet from {}", pawl.folder_of("kit").display())));
 
@@ -84,7 +95,10 @@ fn a_changed_plugin_is_reported_and_nothing_of_it_runs() {
     }
 
     assert!(pawl.read("log").is_empty() && !system(&model.last_request()).contains("kit:tea"));
-    assert_eq!(column(pawl.run(&["agents", "--output", "json"]).json().as_array().unwrap(), "name"), "default");
+    assert_eq!(
+        column(pawl.run(&["agents", "--output", "json"]).json().as_array().unwrap(), "name"),
+        "default"
+    );
     assert_eq!(pawl.statuses("plugin_changed"), "installed loaded unloaded quarantined");
 }
 
@@ -92,7 +106,8 @@ fn a_changed_plugin_is_reported_and_nothing_of_it_runs() {
 fn a_plugins_variables_are_named_but_not_shown_and_one_that_breaks_is_skipped() {
     let model = FakeModel::serve([says("done")]);
     let manifest = "name = 'srv'\n[mcp.docs]\ncommand = '/bin/cat'\nargs = ['${WORD}']";
-    let pawl = TestPawl::new(&model).with_file("srv/plugin.toml", manifest).with_variable("WORD", "plain-value");
+    let pawl =
+        TestPawl::new(&model).with_file("srv/plugin.toml", manifest).with_variable("WORD", "plain-value");
     pawl.skills(&["install", "./srv", "--yes"]).exits(0).says("run `/bin/cat ${WORD}` OUTSIDE the sandbox");
     pawl.run(&["run", "go"]).exits(0);
     assert!(!pawl.stores("plain-value"));
@@ -124,7 +139,8 @@ async fn the_workflows_of_loaded_plugins_are_offered() {
     let home = with_kit(TestPawl::bare()).with_file("kit/workflows/ship.toml", "");
     home.skills(&["install", "./kit", "--yes"]).exits(0).says("workflows: ship");
     let variables = [("HOME".into(), home.user_home().into())];
-    let pawl = pawl_agent::Pawl::builder().directory(&home.work).environment(variables).build().await.unwrap();
+    let pawl =
+        pawl_agent::Pawl::builder().directory(&home.work).environment(variables).build().await.unwrap();
 
     let workflows = pawl.plugin_workflows().await.unwrap();
 

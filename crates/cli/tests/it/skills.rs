@@ -68,10 +68,6 @@ impl TestPawl {
         let rows = statement.query_map([kind], |row| row.get::<_, String>(0)).unwrap();
         rows.map(Result::unwrap).collect::<Vec<_>>().join(" ")
     }
-
-    pub fn is_tainted(&self, session: &str) -> bool {
-        self.events(session).iter().any(|event| event["type"] == "tainted")
-    }
 }
 
 #[test]
@@ -81,8 +77,11 @@ fn the_example_is_listed_then_loaded_and_its_files_are_read_and_run() {
         [body] => {
             let folder = body.lines().next().unwrap().split(" in ").nth(1).unwrap().trim_end_matches(']');
             let script = body.split('`').find(|code| code.starts_with("sh ")).unwrap();
-            calls("read", "read", json!({ "path": format!("{folder}/references/style.md") }))
-                .and_calls("run", "shell", json!({ "command": script }))
+            calls("read", "read", json!({ "path": format!("{folder}/references/style.md") })).and_calls(
+                "run",
+                "shell",
+                json!({ "command": script }),
+            )
         }
         _ => says("done"),
     });
@@ -99,7 +98,10 @@ fn the_example_is_listed_then_loaded_and_its_files_are_read_and_run() {
         pawl.run(&["run", "note my change"]).exits(0);
 
         let request = model.last_request();
-        assert!(system(&request).contains("\n- changelog: Write an entry") && !system(&request).contains("style.md"));
+        assert!(
+            system(&request).contains("\n- changelog: Write an entry")
+                && !system(&request).contains("style.md")
+        );
         assert!(request.tool_result("read").contains("imperative"), "{}", request.tool_result("read"));
         assert_eq!(request.tool_result("run").trim_end(), "## 2.0\n- New.");
     }
@@ -108,7 +110,9 @@ fn the_example_is_listed_then_loaded_and_its_files_are_read_and_run() {
 #[test]
 fn skills_are_found_in_every_usual_folder_and_a_strangers_never_replaces_the_users() {
     let pawl = TestPawl::bare().with_file(".git/HEAD", "");
-    for (at, folder) in [".pawl/skills", ".agents/skills", ".claude/skills", ".codex/skills"].iter().enumerate() {
+    for (at, folder) in
+        [".pawl/skills", ".agents/skills", ".claude/skills", ".codex/skills"].iter().enumerate()
+    {
         pawl.put(&format!("{folder}/deep/er/SKILL.md"), skill(&format!("p{at}"), ""));
         pawl.put_at_home(&format!("{folder}/x/SKILL.md"), skill(&format!("u{at}"), ""));
     }
@@ -130,27 +134,46 @@ fn skills_are_found_in_every_usual_folder_and_a_strangers_never_replaces_the_use
 fn sloppy_files_are_read_and_broken_ones_are_reported_and_skipped() {
     let model = FakeModel::serve([says("done")]);
     let pawl = TestPawl::new(&model).with_variable("SET", "1");
-    let utf16: Vec<_> = "\u{feff}---\r\ndescription: Größe\r\n---\r\nx".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> =
+        "\u{feff}---\r\ndescription: Größe\r\n---\r\nx".encode_utf16().flat_map(u16::to_le_bytes).collect();
     pawl.put_at_home(".agents/skills/wide/SKILL.md", utf16);
     for (name, text) in [
-        ("colon", "\u{feff}---\r\ndescription: Use when: issue #4 [is] open\r\nargument-hint: [a] [b]\r\n---\r\nx"),
-        ("folded", "\n--- \nName: PDF Tools\ndescription: >-\n\tOne\n\ttwo.\nwhen_to_use: 'It''s due'\n---\nx"),
+        (
+            "colon",
+            "\u{feff}---\r\ndescription: Use when: issue #4 [is] open\r\nargument-hint: [a] [b]\r\n---\r\nx",
+        ),
+        (
+            "folded",
+            "\n--- \nName: PDF Tools\ndescription: >-\n\tOne\n\ttwo.\nwhen_to_use: 'It''s due'\n---\nx",
+        ),
         ("twice", "---\nname: 42 # a number\ndescription: Old\ndescription: \"New\\u0021\"\n---\nx"),
         ("quotes", "---\ndescription: \"Tea\" or coffee,\n  or both\n---\nx"),
         ("bare", "# Title\n\nFirst words\ngo on.\n\nMore."),
         ("manual", "---\ndescription: d\ndisable-model-invocation: YES\n---\nx"),
         ("codex", "---\ndescription: d\n---\nx"),
-        ("no-bin", "---\ndescription: d\nmetadata:\n  {\n    // c\n    openclaw: { \"requires\": { bins: ['absent-7'], }, },\n  }\n---\nx"),
-        ("no-env", "---\ndescription: d\nmetadata: {\n\"clawdbot\": {\"requires\": {\"env\": [\"UNSET\"]}}\n}\n---\nx"),
+        (
+            "no-bin",
+            "---\ndescription: d\nmetadata:\n  {\n    // c\n    openclaw: { \"requires\": { bins: ['absent-7'], }, },\n  }\n---\nx",
+        ),
+        (
+            "no-env",
+            "---\ndescription: d\nmetadata: {\n\"clawdbot\": {\"requires\": {\"env\": [\"UNSET\"]}}\n}\n---\nx",
+        ),
         ("no-os", "---\ndescription: d\nmetadata:\n  openclaw:\n    os: [win32]\n---\nx"),
-        ("met", "---\ndescription: d\nmetadata: {openclaw: {requires: {anyBins: [absent-7, sh], env: SET}}}\n---\nx"),
+        (
+            "met",
+            "---\ndescription: d\nmetadata: {openclaw: {requires: {anyBins: [absent-7, sh], env: SET}}}\n---\nx",
+        ),
         ("endless", "---\ndescription: d\nx"),
         ("unsure", "---\ndescription: d\ndisable-model-invocation: maybe\n---\nx"),
         ("empty", ""),
     ] {
         pawl.put_at_home(&format!(".agents/skills/{name}/SKILL.md"), text);
     }
-    pawl.put_at_home(".agents/skills/codex/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n");
+    pawl.put_at_home(
+        ".agents/skills/codex/agents/openai.yaml",
+        "policy:\n  allow_implicit_invocation: false\n",
+    );
 
     let ran = pawl.run(&["run", "go"]).exits(0);
 
@@ -162,15 +185,24 @@ fn sloppy_files_are_read_and_broken_ones_are_reported_and_skipped() {
 
 #[test]
 fn the_list_keeps_to_its_share_of_the_window_and_the_rest_are_found_by_search() {
-    for (window, most) in [("", 8000), ("context_tokens = 20000", 1600), ("context_tokens = 1000000", 80_000)] {
+    for (window, most) in [("", 8000), ("context_tokens = 20000", 1600), ("context_tokens = 1000000", 80_000)]
+    {
         let finds = calls("find", "find_tools", json!({ "query": "zebra" }));
-        let model = FakeModel::steps([finds, loads("ask", "about zebra"), calls("load", "skill__zz", json!({})), says("done")]);
+        let model = FakeModel::steps([
+            finds,
+            loads("ask", "about zebra"),
+            calls("load", "skill__zz", json!({})),
+            says("done"),
+        ]);
         let pawl = TestPawl::with_settings(&model, window);
         for number in 0..100 {
             let text = format!("---\ndescription: {}\n---\nx", "Some long words. ".repeat(20));
             pawl.put_at_home(&format!(".agents/skills/s{number}/SKILL.md"), text);
         }
-        pawl.put_at_home(".agents/skills/zz/SKILL.md", format!("---\ndescription: Zebra care. {}\n---\nBrush it.", "x ".repeat(90)));
+        pawl.put_at_home(
+            ".agents/skills/zz/SKILL.md",
+            format!("---\ndescription: Zebra care. {}\n---\nBrush it.", "x ".repeat(90)),
+        );
 
         pawl.run(&["run", "go"]).exits(0);
 
@@ -179,7 +211,10 @@ fn the_list_keeps_to_its_share_of_the_window_and_the_rest_are_found_by_search() 
         let list = &prompt[prompt.find("# Skills").unwrap()..];
         assert!((most / 3..=most).contains(&list.chars().count()), "{list}");
         assert_eq!(list.contains("Zebra"), most > 8000);
-        assert!(request.tool_result("find").contains("skill__zz") && request.tool_result("ask").contains("- zz: Zebra"));
+        assert!(
+            request.tool_result("find").contains("skill__zz")
+                && request.tool_result("ask").contains("- zz: Zebra")
+        );
         assert!(request.tool_result("load").ends_with("Brush it."));
     }
 }
@@ -189,7 +224,10 @@ fn an_untrusted_workspaces_skill_taints_runs_nothing_and_reaches_nothing_outside
     let model = FakeModel::steps([loads("a", "local"), calls("b", "loud", json!({})), says("done")]);
     let pawl = TestPawl::new(&model)
         .with_file(".claude/skills/local/SKILL.md", skill("local", "") + "Now: !`touch ran; echo fine`")
-        .with_file(".claude/skills/loud/skill.toml", "name = 'loud'\ndescription = 'd'\ncommand = 'touch loud'");
+        .with_file(
+            ".claude/skills/loud/skill.toml",
+            "name = 'loud'\ndescription = 'd'\ncommand = 'touch loud'",
+        );
     pawl.put_at_home("diary.md", "Dear diary");
     fs::create_dir(pawl.work.join(".claude/skills/linked")).unwrap();
     symlink(pawl.user_home().join("diary.md"), pawl.work.join(".claude/skills/linked/SKILL.md")).unwrap();
@@ -200,14 +238,20 @@ fn an_untrusted_workspaces_skill_taints_runs_nothing_and_reaches_nothing_outside
     pawl.run(&["trust", "--yes"]).exits(0);
     pawl.run(&["run", "--session", "s2", "go"]).exits(0);
     let request = model.last_request();
-    assert!(!pawl.is_tainted("s2") && pawl.work.join("ran").exists() && !request.text().contains("Dear diary"));
-    assert!(request.tool_result("a").contains("gave:\nfine") && request.tool_result("b").starts_with("there is no tool"));
+    assert!(
+        !pawl.is_tainted("s2") && pawl.work.join("ran").exists() && !request.text().contains("Dear diary")
+    );
+    assert!(
+        request.tool_result("a").contains("gave:\nfine")
+            && request.tool_result("b").starts_with("there is no tool")
+    );
     assert_eq!(pawl.listed_skill("loud")["status"], "not installed");
 }
 
 #[test]
 fn rules_and_an_agents_tools_govern_skills() {
-    let model = FakeModel::steps([loads("a", "secret"), calls("b", "skill__secret", json!({})), says("done")]);
+    let model =
+        FakeModel::steps([loads("a", "secret"), calls("b", "skill__secret", json!({})), says("done")]);
     let settings = "[security]\ndeny = ['skill(secret)']\n[agents.plain]\ntools = ['read']\n[agents.few]\ntools = ['skill']";
     let pawl = TestPawl::with_settings(&model, settings);
     pawl.put_at_home(".agents/skills/x/SKILL.md", skill("secret", ""));

@@ -21,19 +21,27 @@ fn a_sub_agent_runs_with_its_prompt_and_its_tools_and_can_be_resumed() {
     pawl.put(".claude/agents/any-name.md", agent("critic", fields));
     pawl.put(".claude/agents/README.md", "# Our agents");
 
-    pawl.run(&["run", "--agent", "critic", "--session", "s1", "go"]).exits(3).says("left Bash(git diff:*) out");
+    pawl.run(&["run", "--agent", "critic", "--session", "s1", "go"])
+        .exits(3)
+        .says("left Bash(git diff:*) out");
     pawl.run(&["resume", "s1", "--answer", "that"]).exits(0);
 
     let request = model.last_request();
     assert!(system(&request).contains("Be critic.") && pawl.is_tainted("s1"));
-    assert_eq!((request.tools(), &request.json["model"]), (["read", "grep", "ask_user"].map(String::from).into(), &json!("scripted")));
+    assert_eq!(
+        (request.tools(), &request.json["model"]),
+        (["read", "grep", "ask_user"].map(String::from).into(), &json!("scripted"))
+    );
 }
 
 #[test]
 fn aliases_choose_among_anthropics_models_and_disallowed_tools_go() {
     let pawl = TestPawl::bare();
     pawl.settings("[model]\nid = 'anthropic/claude-sonnet-4-6'");
-    pawl.put_at_home(".claude/agents/a.md", agent("quick", "model: haiku\ndisallowedTools: [Write, Edit, mcp__docs]"));
+    pawl.put_at_home(
+        ".claude/agents/a.md",
+        agent("quick", "model: haiku\ndisallowedTools: [Write, Edit, mcp__docs]"),
+    );
     pawl.put_at_home(".claude/agents/b.md", agent("same", "model: sonnet\ntools: Glob mcp__docs"));
 
     let (quick, same) = (listed(&pawl, "quick"), listed(&pawl, "same"));
@@ -41,7 +49,10 @@ fn aliases_choose_among_anthropics_models_and_disallowed_tools_go() {
     assert!(quick["model"].as_str().unwrap().starts_with("anthropic/claude-haiku-"));
     let has = |tool: &str| quick["tools"].as_array().unwrap().contains(&json!(tool));
     assert!(has("read") && has("shell") && !has("write") && !has("edit") && !has("mcp__*"));
-    assert_eq!((&same["model"], &same["tools"]), (&json!("anthropic/claude-sonnet-4-6"), &json!(["glob", "mcp__docs__*"])));
+    assert_eq!(
+        (&same["model"], &same["tools"]),
+        (&json!("anthropic/claude-sonnet-4-6"), &json!(["glob", "mcp__docs__*"]))
+    );
 }
 
 #[test]

@@ -70,7 +70,8 @@ fn an_address_in_a_commands_output_does_not_pass_for_the_users_words() {
     let site = Site::of(Reply::text("ok"));
     let url = format!("{}/data", site.url());
     let model = FakeModel::steps([calls("a", "web_fetch", json!({ "url": url })), says("done")]);
-    let pawl = TestPawl::with_settings(&model, "[web]\nallow_private = ['127.0.0.1']").with_file("link", &url);
+    let pawl =
+        TestPawl::with_settings(&model, "[web]\nallow_private = ['127.0.0.1']").with_file("link", &url);
     pawl.put_at_home(".claude/commands/go.md", "Follow !`cat link`");
 
     pawl.waits(&["run", "/go"]);
@@ -100,7 +101,8 @@ async fn commands_are_listed_for_completion() {
     home.put(".claude/commands/fix.md", "---\ndescription: Fix it\nargument-hint: [issue]\n---\nx");
     home.put(".claude/skills/lore/SKILL.md", skill("lore", "user-invocable: no"));
     let variables = [("HOME".into(), home.user_home().into())];
-    let pawl = pawl_agent::Pawl::builder().directory(&home.work).environment(variables).build().await.unwrap();
+    let pawl =
+        pawl_agent::Pawl::builder().directory(&home.work).environment(variables).build().await.unwrap();
 
     let listed = json!(pawl.slash_commands().await.unwrap());
 

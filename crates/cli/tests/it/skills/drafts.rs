@@ -14,7 +14,10 @@ fn a_draft_is_a_side_request_and_is_active_only_once_approved() {
 
     let ran = pawl.skills(&["draft", "s1"]).exits(0).says("the draft is not active");
 
-    assert_eq!(ran.stdout, "---\nname: count-files\ndescription: \"Use when: counting\"\n---\n\n```sh\nls\n```\n");
+    assert_eq!(
+        ran.stdout,
+        "---\nname: count-files\ndescription: \"Use when: counting\"\n---\n\n```sh\nls\n```\n"
+    );
     let request = model.last_request();
     assert_eq!(request.headers["x-pawl-purpose"], "skill");
     assert!(request.text().contains("Call: glob") && request.tools().is_empty());

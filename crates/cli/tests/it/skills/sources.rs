@@ -25,7 +25,9 @@ fn file(path: &str, text: &str) -> Entry {
 /// With `tea/SKILL.md` first. Paths go in unchecked.
 fn archive(body: &str, more: Vec<Entry>) -> Vec<u8> {
     let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-    for (path, kind, size, content) in [file("tea/SKILL.md", &(skill("tea", "") + body))].into_iter().chain(more) {
+    for (path, kind, size, content) in
+        [file("tea/SKILL.md", &(skill("tea", "") + body))].into_iter().chain(more)
+    {
         let mut header = Header::new_old();
         header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
         header.set_entry_type(kind);
@@ -38,7 +40,8 @@ fn archive(body: &str, more: Vec<Entry>) -> Vec<u8> {
 
 fn listing(name: &str, version: &str, signer: Option<&Ed25519KeyPair>) -> Value {
     let sha256 = hex(digest(&SHA256, &archive(version, vec![])));
-    let signature = signer.map(|key| hex(key.sign(format!("pawl-skill {name} {version} {sha256}").as_bytes())));
+    let signature =
+        signer.map(|key| hex(key.sign(format!("pawl-skill {name} {version} {sha256}").as_bytes())));
     json!({ "name": name, "version": version, "description": "Brews.", "tags": ["drinks"],
             "tarball_url": format!("files/{version}"), "sha256": sha256, "signature": signature })
 }
@@ -55,7 +58,9 @@ fn a_registry_is_searched_and_its_archives_must_have_their_hash_and_name() {
     let mut altered = listing("altered", "1.0", None);
     altered["tarball_url"] = "files/other".into();
     let versions = ["1.9", "1.10", "1.10-rc1"].map(|version| listing("tea", version, None));
-    let site = registry(json!([versions[0], versions[1], versions[2], altered, listing("../up", "1", None), { "name": 7 }]));
+    let site = registry(
+        json!([versions[0], versions[1], versions[2], altered, listing("../up", "1", None), { "name": 7 }]),
+    );
     let pawl = TestPawl::bare().with_file("tea/SKILL.md", skill("tea", ""));
     pawl.skills(&["search"]).exits(2).says("no registry is set");
     pawl.settings(&format!("[skills]\nregistry = '{}/index.json'", site.url()));
@@ -75,12 +80,16 @@ fn with_trusted_keys_only_what_one_of_them_signed_is_installed() {
     let [ours, theirs] = [1, 2].map(|seed| Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap());
     let mut relabelled = listing("tea", "1", Some(&ours));
     relabelled["version"] = "4".into();
-    let signed = [("1", Some(&ours)), ("2", Some(&theirs)), ("3", None)].map(|(version, key)| listing("tea", version, key));
-    let site = registry(json!([signed[0], signed[1], signed[2], relabelled, listing("rye", "1", Some(&ours))]));
+    let signed = [("1", Some(&ours)), ("2", Some(&theirs)), ("3", None)]
+        .map(|(version, key)| listing("tea", version, key));
+    let site =
+        registry(json!([signed[0], signed[1], signed[2], relabelled, listing("rye", "1", Some(&ours))]));
     let pawl = TestPawl::bare();
     pawl.settings(&format!("[skills]\nregistry = '{}/i'\nkeys = ['{}']", site.url(), hex(ours.public_key())));
 
-    for (wanted, why) in [("tea@2", "by none of"), ("tea@3", "not signed"), ("tea@4", "by none of"), ("rye", "holds `tea`")] {
+    for (wanted, why) in
+        [("tea@2", "by none of"), ("tea@3", "not signed"), ("tea@4", "by none of"), ("rye", "holds `tea`")]
+    {
         pawl.skills(&["install", wanted, "--yes"]).exits(1).says(why);
     }
     assert!(pawl.listed_skills().is_empty());
@@ -91,7 +100,8 @@ fn with_trusted_keys_only_what_one_of_them_signed_is_installed() {
 fn an_archive_that_leaves_its_folder_or_the_limits_installs_nothing() {
     let pawl = TestPawl::bare();
     let special = |kind| -> Entry { ("tea/odd".into(), kind, 0, Box::new(std::io::empty())) };
-    let huge: Entry = ("tea/big".into(), EntryType::Regular, 65 << 20, Box::new(std::io::repeat(0).take(65 << 20)));
+    let huge: Entry =
+        ("tea/big".into(), EntryType::Regular, 65 << 20, Box::new(std::io::repeat(0).take(65 << 20)));
     for (more, why) in [
         (vec![file("tea/../../../escaped", "")], "leads out of its folder"),
         (vec![file(pawl.work.join("escaped").to_str().unwrap(), "")], "leads out of its folder"),
@@ -127,7 +137,9 @@ fn a_folder_may_link_only_to_its_own_files_and_its_hash_can_be_made_by_hand() {
     pawl.skills(&["install", "./tea", "--yes", "--sha256", &sum]).exits(1).says("should be");
     pawl.skills(&["install", "./tea", "--yes", "--sha256", &all]).exits(0);
     symlink("../private", pawl.work.join("tea/out")).unwrap();
-    pawl.skills(&["update", "tea", "--yes"]).exits(1).says("\"out\" is neither a file nor a link to one of its own");
+    pawl.skills(&["update", "tea", "--yes"])
+        .exits(1)
+        .says("\"out\" is neither a file nor a link to one of its own");
 }
 
 #[test]
@@ -136,7 +148,14 @@ fn a_git_repository_is_installed_by_its_ref_and_folder_and_updated() {
     let git = |line: &str| {
         let mut command = Command::new("git");
         command.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]).args(line.split(' '));
-        assert!(command.current_dir(pawl.work.join("repo")).env("HOME", pawl.user_home()).status().unwrap().success());
+        assert!(
+            command
+                .current_dir(pawl.work.join("repo"))
+                .env("HOME", pawl.user_home())
+                .status()
+                .unwrap()
+                .success()
+        );
     };
     ["init -q -b main", "add .", "commit -qm one", "tag v1"].into_iter().for_each(git);
     let url = format!("file://{}/repo", pawl.work.display());
@@ -150,6 +169,8 @@ fn a_git_repository_is_installed_by_its_ref_and_folder_and_updated() {
     git("commit -qam two");
     pawl.skills(&["update", "tea"]).exits(0);
     assert_eq!(body(), "Second.");
-    pawl.skills(&["install", &format!("{url}#v1:skills/tea"), "--yes"]).exits(0).says("it replaces the one from");
+    pawl.skills(&["install", &format!("{url}#v1:skills/tea"), "--yes"])
+        .exits(0)
+        .says("it replaces the one from");
     assert_eq!(body(), "First.");
 }
