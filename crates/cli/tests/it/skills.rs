@@ -177,8 +177,20 @@ fn sloppy_files_are_read_and_broken_ones_are_reported_and_skipped() {
 
     let ran = pawl.run(&["run", "go"]).exits(0);
 
-    expect![""].assert_eq(system(&model.last_request()).split_once("# Skills\n\n").unwrap().1);
-    expect![""].assert_eq(&ran.stderr.replace(pawl.user_home().to_str().unwrap(), "~"));
+    expect![[r#"
+        When one fits the task, first load its instructions with use_tool {"name": "skill", "arguments": {"name": "NAME"}}.
+        - 42: New!
+        - bare: First words go on.
+        - colon: Use when: issue #4 [is] open
+        - met: d
+        - pdf-tools: One two. It's due
+        - quotes: "Tea" or coffee, or both
+        - wide: Größe"#]].assert_eq(system(&model.last_request()).split_once("# Skills\n\n").unwrap().1);
+    expect![[r#"
+        pawl: skipped ~/.agents/skills/empty/SKILL.md: it is empty; add a description and instructions
+        pawl: skipped ~/.agents/skills/endless/SKILL.md: its front matter never ends; add a line `---` after the fields
+        pawl: skipped ~/.agents/skills/unsure/SKILL.md: `disable-model-invocation` is neither true nor false; write one of those
+    "#]].assert_eq(&ran.stderr.replace(pawl.user_home().to_str().unwrap(), "~"));
     assert_eq!(pawl.listed_skill("no-bin")["reason"], "it needs the program `absent-7`");
     assert!(pawl.result_of("skill", json!({ "name": "manual" })).contains("only the user can invoke"));
 }
