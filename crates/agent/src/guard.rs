@@ -31,7 +31,7 @@ impl Pawl {
             confinement: Arc::new(safety.confinement.clone()),
             secrets: settings.secrets(&self.sources),
             guardrails: patterns.chain(self.guardrails.iter().cloned().map(Ok)).collect::<Result<_, _>>()?,
-            hooks: self.hooks(settings),
+            hooks: self.hooks(settings).map(|hooks| Arc::new(hooks) as _),
             trusted,
             patience: safety.approval_timeout,
         })

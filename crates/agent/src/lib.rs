@@ -15,6 +15,7 @@ mod host;
 mod mcp;
 mod memory;
 mod model;
+mod offer;
 mod pawl;
 mod prepared;
 mod prompt;

@@ -1,8 +1,30 @@
 //! `pawl mcp serve`.
 
-#[derive(clap::Args)]
-pub struct ServeArgs {}
+use std::sync::Arc;
 
-pub async fn run(_: ServeArgs) -> Result<(), pawl_agent::Error> {
-    Err(pawl_agent::Error::new(pawl_agent::ErrorKind::Settings, "not built yet"))
+use pawl_agent::{Error, Host, Pawl};
+
+use crate::{args::SettingFlags, terminal};
+
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    /// Offer only this agent and its tools [default: all agents, and the tools of `default`]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    settings: SettingFlags,
+}
+
+/// The terminal, if there is one, is the client's, so nobody is asked on it.
+pub struct Unattended;
+
+impl Host for Unattended {
+    fn notice(&self, text: &str) {
+        terminal::say(&format!("pawl: {text}"));
+    }
+}
+
+pub async fn run(ServeArgs { agent, settings }: ServeArgs) -> Result<(), Error> {
+    let pawl = Pawl::builder().device("mcp").host(Arc::new(Unattended)).flags(settings.flags());
+    pawl.build().await?.serve_mcp(agent).await
 }

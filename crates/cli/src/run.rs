@@ -14,8 +14,11 @@ use crate::{
 
 pub async fn task(args: RunArgs) -> Result<ExitCode, Error> {
     let (output, session) = (args.output, args.session.clone());
+    let pawl = match open(args.settings.flags()).await {
+        Ok(pawl) => pawl,
+        Err(error) => return drive(Err(error), session, output).await,
+    };
     let prepared = async {
-        let pawl = open(args.settings.flags()).await?;
         let session =
             if args.latest { Some(pawl.latest_session(args.agent.as_deref()).await?) } else { args.session };
         let task = args.attach.into_iter().fold(Task::new(prompt::read(&args.prompt)?), Task::attach);
@@ -24,7 +27,9 @@ pub async fn task(args: RunArgs) -> Result<ExitCode, Error> {
         let task = if args.plan { task.plan_first() } else { task };
         pawl.prepare(placed(task, session, args.agent)).await
     };
-    drive(prepared.await, session, output).await
+    let code = drive(prepared.await, session, output).await;
+    pawl.leave().await;
+    code
 }
 
 pub async fn tool(args: CallArgs) -> Result<ExitCode, Error> {

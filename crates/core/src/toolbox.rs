@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::{
-    BoxFuture,
+    BoxFuture, arguments,
     message::ToolSpec,
     policy::matches_name,
     text::{did_you_mean, one_line},
@@ -55,8 +55,17 @@ pub struct Stock {
 /// A call whose tool exists and whose arguments fit.
 pub struct Bound {
     pub name: String,
-    pub arguments: Value,
     pub call: Box<dyn Call>,
+    tool: Arc<dyn AnyTool>,
+    given: Value,
+}
+
+impl Bound {
+    /// As the tool takes them, however they were spelled.
+    pub fn arguments(&self, tools: &Toolbox) -> Value {
+        arguments::fit(self.given.clone(), &self.tool.spec(tools).parameters)
+            .unwrap_or_else(|_| self.given.clone())
+    }
 }
 
 impl FromIterator<Entry> for Toolbox {
@@ -163,7 +172,7 @@ impl Toolbox {
         let tool = self.lookup(name).await?;
         let name = tool.name().to_owned();
         match tool.bind(&arguments) {
-            Ok(call) => Ok(Bound { name, arguments, call }),
+            Ok(call) => Ok(Bound { name, call, tool, given: arguments }),
             Err(fault) => Err(ToolError::new(format!(
                 "wrong arguments for `{name}`, so nothing ran: {fault}\nCall it again to fit this schema: {}",
                 tool.spec(self).parameters

@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use pawl_core::{
     event::{EffectClass, Event, Finished},
     guardrail::Stage,
-    hook::{Occasion, Use, from_a_hook},
+    hook::{Moment, Occasion, Use, from_a_hook},
     id::SessionId,
     journal::{Durability, Journal, StoreError},
     machine::{Run, Step},
@@ -199,7 +199,9 @@ async fn call(mode: Mode, step: Step, cx: ToolContext, guard: &Guard) -> Result<
     let mut arguments = Value::Null;
     let work = async {
         let bound = cx.tools.bind(&call.name, &call.arguments).await.map(|bound| {
-            arguments = bound.arguments;
+            if guard.watches_for(Moment::AfterTool) {
+                arguments = bound.arguments(&cx.tools);
+            }
             bound.call
         });
         match (mode, started.effect) {

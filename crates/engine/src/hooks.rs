@@ -33,7 +33,7 @@ impl Guard {
         Some(Hooked { on: occasion.moment(), call, tool, reaction })
     }
 
-    fn watches_for(&self, moment: Moment) -> bool {
+    pub(crate) fn watches_for(&self, moment: Moment) -> bool {
         self.hooks.as_ref().is_some_and(|hooks| hooks.watch(moment))
     }
 }
@@ -63,7 +63,8 @@ impl Drive<'_> {
         }
         let Ok(bound) = cx.tools.bind(&call.name, &call.arguments).await else { return Ok(false) };
         let before = self.tape.state().seq();
-        self.fire(occasion(Use { id: &call.id, tool: &bound.name, arguments: &bound.arguments })).await?;
+        self.fire(occasion(Use { id: &call.id, tool: &bound.name, arguments: &bound.arguments(&cx.tools) }))
+            .await?;
         Ok(self.tape.state().seq() > before)
     }
 

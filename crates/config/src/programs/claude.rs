@@ -40,7 +40,6 @@ const EVENTS: &[(&str, Moment, f64)] = &[
     ("PostToolUseFailure", Moment::AfterTool, 600.0),
     ("PreCompact", Moment::Compact, 600.0),
     ("Stop", Moment::Finish, 600.0),
-    ("SubagentStop", Moment::Finish, 600.0),
     ("SessionEnd", Moment::Finish, 1.5),
     ("StopFailure", Moment::Error, 600.0),
 ];

@@ -80,7 +80,7 @@ impl Rule {
     }
 
     /// Whether the rule may mean `subject`.
-    pub(super) fn touches(&self, subject: &Subject) -> bool {
+    pub fn touches(&self, subject: &Subject) -> bool {
         let comes_close = |pattern: &str| match subject {
             Subject::Text(text) => text.aliases.iter().any(|alias| matches_words(pattern, alias)),
             // Many servers ignore letter case and doubled slashes, and answer in either scheme.
