@@ -323,7 +323,7 @@ fn a_script_that_the_model_rewrites_does_not_run_as_a_hook() {
 
 #[test]
 fn mistakes_in_hooks_are_named_with_their_lines() {
-    let model = FakeModel::serve([]);
+    let model = shell("true");
     for (text, words) in [
         ("[[hooks]]\non = 'before'\ncommand = 'x'", "config.toml:5: `hooks.1.on` must be one of start"),
         ("[[hooks]]\non = 'start'", "`hooks.1.command` must be"),
