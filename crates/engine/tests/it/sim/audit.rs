@@ -13,7 +13,7 @@ use pawl_engine::{Tape, check_requests, read_until};
 
 use super::{
     Broken, Process,
-    tools::{DONE, Kind, printed},
+    tools::{DONE, Kind, SCRIPT_ENDED, printed},
     world::Outside,
 };
 
@@ -57,10 +57,16 @@ fn check_results(process: &Process, records: &[Record], outside: &Outside) {
             results.extend(reply.tool_calls.iter().zip(answers.iter().map(|answer| &*answer.output)));
         }
     }
-    let mut direct = None;
+    let (mut direct, mut inner) = (None, None);
     for record in records {
         if let Event::CallRequested { call, .. } = &record.event {
             direct = Some(call);
+        } else if let Event::CallMade { call, .. } = &record.event {
+            process.count("inner calls", 1);
+            inner = Some(call);
+        } else if let Event::ToolFinished(finished) = &record.event {
+            results
+                .extend(inner.take_if(|call| call.id == finished.id).map(|call| (call, &*finished.output)));
         } else if let Event::RunFinished(outcome) = &record.event {
             results.extend(direct.take().map(|call| (call, &*outcome.text)));
         }
@@ -83,6 +89,9 @@ fn check_results(process: &Process, records: &[Record], outside: &Outside) {
             ("results: cut off", !happened)
         } else if output.starts_with("not run") || output == printed(tag, JobState::NeverStarted) {
             ("results: not run", !happened)
+        } else if output == SCRIPT_ENDED || output.starts_with("stopped part way") {
+            let case = if output == SCRIPT_ENDED { "scripts ended" } else { "scripts stopped" };
+            (case, call.name == Kind::Script.name())
         } else if output == DONE || output.starts_with(&format!("{tag}: ")) {
             ("results: done", happened)
         } else {

@@ -11,12 +11,13 @@ use pawl_core::{
     tool::{AnyTool, Call, OUTCOME_UNKNOWN, Output, ToolContext, ToolError},
     toolbox::{Entry, Toolbox},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Broken, Process};
 
 /// The result of a call that took effect.
 pub const DONE: &str = "done";
+pub const SCRIPT_ENDED: &str = "the script ended";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -29,11 +30,20 @@ pub enum Kind {
     Command,
     /// Like `Traceable`, but a person has to approve it.
     Guarded,
+    /// Changes nothing itself, and makes three inner calls.
+    Script,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] =
-        [Self::Read, Self::Idempotent, Self::Blind, Self::Traceable, Self::Command, Self::Guarded];
+    pub const ALL: [Self; 7] = [
+        Self::Read,
+        Self::Idempotent,
+        Self::Blind,
+        Self::Traceable,
+        Self::Command,
+        Self::Guarded,
+        Self::Script,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -43,6 +53,7 @@ impl Kind {
             Self::Traceable => "traceable",
             Self::Command => "command",
             Self::Guarded => "guarded",
+            Self::Script => "script",
         }
     }
 }
@@ -100,7 +111,7 @@ impl Call for Simulated {
     fn effect(&self) -> EffectClass {
         match self.kind {
             Kind::Read => EffectClass::Read,
-            Kind::Idempotent => EffectClass::Idempotent,
+            Kind::Idempotent | Kind::Script => EffectClass::Idempotent,
             Kind::Blind | Kind::Traceable | Kind::Command | Kind::Guarded => EffectClass::Once,
         }
     }
@@ -151,6 +162,13 @@ impl Call for Simulated {
                     Output::text(DONE)
                 }
                 Kind::Command => self.command(cx).await?,
+                Kind::Script => {
+                    let (made, tag) = (cx.inner.len(), &self.tag);
+                    let next =
+                        [Kind::Blind, Kind::Guarded, Kind::Command].get(made).map(|kind| kind.name().into());
+                    let calls = next.zip(Some(json!({ "tag": format!("{tag}/{made}") })));
+                    Output { calls, ..Output::text(SCRIPT_ENDED) }
+                }
             };
             process.boundary("after a call").await;
             Ok(output)
@@ -161,7 +179,9 @@ impl Call for Simulated {
         Box::pin(async move {
             let done = self.process.state().outside.effects.contains_key(&self.tag);
             match self.kind {
-                Kind::Read | Kind::Idempotent | Kind::Blind => Err(ToolError::new(OUTCOME_UNKNOWN)),
+                Kind::Read | Kind::Idempotent | Kind::Blind | Kind::Script => {
+                    Err(ToolError::new(OUTCOME_UNKNOWN))
+                }
                 Kind::Traceable | Kind::Guarded if done => {
                     self.process.count("once calls found done", 1);
                     Ok(Output::text(DONE))
