@@ -28,6 +28,9 @@ pub struct Explanation {
     pub message: String,
     /// What a lasting answer would allow.
     pub grants: Vec<Rule>,
+    /// By what name the result of a call that runs would taint.
+    #[serde(skip)]
+    pub taints: Option<String>,
 }
 
 impl Engine {
@@ -48,8 +51,10 @@ impl Engine {
         };
         let session = records.first().map_or(stream, |record| record.session.clone());
         let cx = self.context(&gate, journal, session, workspace.into());
+        let mut taints = None;
         let (action, tier, rule, message, grants) = match gate.judge(call, &cx).await {
             Judgement::Run(_, cleared) => {
+                taints = cleared.taints;
                 (Action::Run, Some(cleared.tier), cleared.rule, String::new(), Vec::new())
             }
             Judgement::Ask(ruling, question) => {
@@ -65,6 +70,7 @@ impl Engine {
             rule,
             message: self.guard.secrets.mask(&message).into_owned(),
             grants,
+            taints,
         })
     }
 }
