@@ -79,7 +79,7 @@ impl Prepared {
             watch(update);
         };
         if let Some((mut task, wants)) = task {
-            crate::skills::fetch_wants(&engine, &mut tape, &*journal, &mut task, wants, cancel).await?;
+            crate::skills::fetch_wants(&engine, &mut tape, &journal, &mut task, wants, cancel).await?;
             engine.run(&mut tape, task, cancel, &mut watch).await?;
         } else if let Some(how) = how {
             engine.resume(&mut tape, how, cancel, &mut watch).await?;

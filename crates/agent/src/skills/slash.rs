@@ -3,13 +3,14 @@
 //! Invariant: a command's programs and files are calls of the session like any other, so they pass the gate. Their
 //! results are attached, and so never pass for the user's own words.
 
-use std::{io::Cursor, path::Path};
+use std::{io::Cursor, path::Path, sync::Arc};
 
 use pawl_core::{
     CancellationToken,
     event::{RunStart, Status},
-    journal::{Blobs, StoreError},
+    journal::{Journal, StoreError},
     message::{Attachment, ToolCall},
+    policy::Action,
 };
 use pawl_engine::{Engine, Tape, Task, Work};
 use pawl_skills::{Invocation, Want};
@@ -81,18 +82,22 @@ impl Pawl {
 pub(crate) async fn fetch_wants(
     engine: &Engine,
     tape: &mut Tape,
-    blobs: &dyn Blobs,
+    journal: &Arc<dyn Journal>,
     task: &mut Task,
     wants: Vec<Want>,
     cancel: &CancellationToken,
 ) -> Result<(), StoreError> {
-    let Work::Converse { input, .. } = &mut task.work else { return Ok(()) };
+    let Work::Converse { input, taint, .. } = &mut task.work else { return Ok(()) };
     for want in wants.iter().take_while(|_| !cancel.is_cancelled()) {
         let (name, arguments) = want.call();
         let call = ToolCall { id: random_id(10), name: name.into(), arguments };
+        // A direct call taints nothing, as no model reads its result. One reads this.
+        let judged = engine.explain(journal.clone(), &task.start.workspace, &[], &call).await?;
         let start = RunStart { model: String::new(), schema: None, ..task.start.clone() };
         let own = Task { run: random_id(16), start, work: Work::Call { call, caller: input.caller.clone() } };
         let outcome = engine.run(tape, own, cancel, &mut |_| {}).await?;
+        let was_granted = judged.action == Action::Ask && outcome.status != Status::Waiting;
+        *taint = taint.take().or(judged.taints).or_else(|| was_granted.then(|| want.label()));
         let text = match outcome.error {
             _ if outcome.status == Status::Waiting => {
                 format!(
@@ -102,7 +107,7 @@ pub(crate) async fn fetch_wants(
             Some(failure) if outcome.text.is_empty() => failure.message,
             Some(_) | None => outcome.text,
         };
-        let blob = blobs.put(tape.id(), Box::new(Cursor::new(text))).await?;
+        let blob = journal.put(tape.id(), Box::new(Cursor::new(text))).await?;
         input.attachments.push(Attachment { name: want.label(), media_type: "text/plain".into(), blob });
     }
     Ok(())

@@ -2,7 +2,7 @@ use pawl_testkit::model::{FakeModel, calls, says};
 use serde_json::{Value, json};
 
 use super::system;
-use crate::harness::TestPawl;
+use crate::harness::{TestPawl, column};
 
 fn agent(name: &str, more: &str) -> String {
     format!("---\nname: {name}\ndescription: Use when: {name}\n{more}\n---\nBe {name}.\n")
@@ -27,7 +27,9 @@ fn a_sub_agent_runs_with_its_prompt_and_its_tools_and_can_be_resumed() {
     pawl.run(&["resume", "s1", "--answer", "that"]).exits(0);
 
     let request = model.last_request();
-    assert!(system(&request).contains("Be critic.") && pawl.is_tainted("s1"));
+    assert!(
+        system(&request).contains("Be critic.") && column(&pawl.events("s1"), "type").contains("tainted")
+    );
     assert_eq!(
         (request.tools(), &request.json["model"]),
         (["read", "grep", "ask_user"].map(String::from).into(), &json!("scripted"))
