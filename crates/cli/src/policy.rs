@@ -92,7 +92,7 @@ pub async fn dispatch(command: PolicyCommand) -> Result<(), Error> {
     }
 }
 
-fn explanation(Explanation { action, tier, rule, message, grants }: Explanation) -> String {
+fn explanation(Explanation { action, tier, rule, message, grants, .. }: Explanation) -> String {
     let verb = match action {
         Action::Run => "runs",
         Action::Ask => "asks",
