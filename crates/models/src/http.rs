@@ -47,10 +47,13 @@ pub fn client_builder(env: Env<'_>) -> Result<ClientBuilder, SetupError> {
         .no_proxy())
 }
 
+/// The same, with the proxies that the environment names.
+pub fn proxied_builder(env: Env<'_>) -> Result<ClientBuilder, SetupError> {
+    Ok(proxies(env)?.into_iter().fold(client_builder(env)?, ClientBuilder::proxy))
+}
+
 fn build(env: Env<'_>, redirects: Policy) -> Result<Client, SetupError> {
-    let builder =
-        proxies(env)?.into_iter().fold(client_builder(env)?.redirect(redirects), ClientBuilder::proxy);
-    builder.build().map_err(|error| SetupError::Client(error.to_string()))
+    proxied_builder(env)?.redirect(redirects).build().map_err(|error| SetupError::Client(error.to_string()))
 }
 
 /// In order of precedence. reqwest would read these variables itself, but would proxy loopback too.
