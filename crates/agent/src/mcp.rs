@@ -1,27 +1,168 @@
 //! The MCP servers of the settings, as tools and as the operations of `pawl mcp`.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use pawl_config::Settings;
-use pawl_core::toolbox::Shelf;
+use pawl_config::{Settings, WORKSPACE_FILE};
+use pawl_core::{
+    extension::{INHERITED, McpServer},
+    text::did_you_mean,
+    toolbox::Shelf,
+};
+use pawl_mcp::{McpError, NewServer, Server, Status, Surroundings};
 
-use crate::{Error, Pawl};
+use crate::{Error, ErrorKind, Pawl};
 
 /// What surfaces need to name.
-pub mod surface {}
+pub mod surface {
+    pub use pawl_mcp::{Change, Login, NewServer, Offer, OfferKind, Server, State, Status};
+
+    pub use super::McpScope;
+}
+
+/// Which settings file a server is added to.
+#[derive(Clone, Copy)]
+pub enum McpScope {
+    User,
+    Project,
+}
 
 /// The connections that a [`Pawl`]'s runs share.
 #[derive(Default)]
-pub(crate) struct Connections {}
+pub(crate) struct Connections {
+    servers: Mutex<Vec<Arc<Server>>>,
+    /// Those that were given to this process alone.
+    given: Mutex<BTreeMap<String, McpServer>>,
+}
+
+impl From<McpError> for Error {
+    fn from(error: McpError) -> Self {
+        Self::new(ErrorKind::Server, error)
+    }
+}
 
 impl Pawl {
+    /// Gives later runs a server that is in no file. It takes the place of any other of its name.
+    #[doc(hidden)]
+    pub fn use_mcp_server(&self, server: McpServer) {
+        lock(&self.mcp.given).insert(server.name.clone(), server);
+    }
+
+    /// The text of a server's prompt. The user chose it, so it passes no gate.
+    #[doc(hidden)]
+    pub async fn mcp_prompt(
+        &self,
+        server: &str,
+        prompt: &str,
+        arguments: &BTreeMap<String, String>,
+    ) -> Result<String, Error> {
+        Ok(self.mcp_server(server).await?.prompt(prompt, arguments).await?)
+    }
+
+    /// Starts or connects to every server, all at once.
+    #[doc(hidden)]
+    pub async fn mcp_statuses(&self) -> Result<Vec<Status>, Error> {
+        let servers = self.mcp_servers(&self.settings, &self.sources.directory).await?;
+        let asked: Vec<_> =
+            servers.into_iter().map(|server| tokio::spawn(async move { server.status().await })).collect();
+        let (mut statuses, secrets) = (Vec::new(), self.settings.secrets(&self.sources));
+        for status in asked {
+            let mut status = status.await.map_err(|error| Error::new(ErrorKind::Server, error))?;
+            status.error.iter_mut().for_each(|error| secrets.mask_in_place(error));
+            statuses.push(status);
+        }
+        Ok(statuses)
+    }
+
+    #[doc(hidden)]
+    pub async fn mcp_server(&self, name: &str) -> Result<Arc<Server>, Error> {
+        let servers = self.mcp_servers(&self.settings, &self.sources.directory).await?;
+        servers.iter().find(|server| server.name() == name).cloned().ok_or_else(|| {
+            let hint = did_you_mean(name, servers.iter().map(|server| server.name()));
+            Error::usage(format!("there is no MCP server `{name}`{hint} `pawl mcp list` shows all"))
+        })
+    }
+
+    /// Writes the server into a settings file, and says which.
+    #[doc(hidden)]
+    pub fn add_mcp_server(&self, server: NewServer, scope: McpScope) -> Result<PathBuf, Error> {
+        let file = self.mcp_file(scope);
+        pawl_mcp::add_entry(&file, server).map_err(Error::usage)?;
+        Ok(file)
+    }
+
+    /// Takes the server out of the first of pawl's own files that has it, and forgets its tokens.
+    #[doc(hidden)]
+    pub async fn remove_mcp_server(&self, name: &str, scope: Option<McpScope>) -> Result<PathBuf, Error> {
+        let known = self.mcp_server(name).await;
+        for scope in scope.map_or(vec![McpScope::Project, McpScope::User], |scope| vec![scope]) {
+            let file = self.mcp_file(scope);
+            if pawl_mcp::remove_entry(&file, name).map_err(Error::usage)? {
+                if let Ok(server) = known {
+                    server.logout()?;
+                }
+                return Ok(file);
+            }
+        }
+        known?;
+        let origin = self.settings.mcp.get(name).map_or("no file", |server| &server.origin);
+        Err(Error::usage(format!("the MCP server `{name}` comes from {origin}; take it out there")))
+    }
+
     /// `None` if there are no servers.
     pub(crate) async fn mcp_shelf(
         &self,
-        _settings: &Settings,
-        _workspace: &Path,
+        settings: &Settings,
+        workspace: &Path,
     ) -> Result<Option<Arc<dyn Shelf>>, Error> {
-        let Connections {} = self.mcp;
-        Ok(None)
+        let servers = self.mcp_servers(settings, workspace).await?;
+        Ok((!servers.is_empty()).then(|| pawl_mcp::shelf(servers)))
     }
+
+    async fn mcp_servers(&self, settings: &Settings, workspace: &Path) -> Result<Vec<Arc<Server>>, Error> {
+        let mut wanted = settings.mcp.clone();
+        wanted.extend(lock(&self.mcp.given).clone());
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let env = self.sources.env.clone();
+        let surroundings = Arc::new(Surroundings {
+            home: settings.home.clone(),
+            workspace: workspace.into(),
+            inherited: INHERITED
+                .iter()
+                .filter_map(|name| Some((name.to_string(), env.get(*name)?.clone())))
+                .collect(),
+            confinement: settings.safety.confinement.clone(),
+            http: Box::new(move || {
+                pawl_models::proxied_builder(&|name| env.get(name).cloned())
+                    .map_err(|error| error.to_string())
+            }),
+            journal: self.journal().await?,
+            caller: self.caller.clone(),
+        });
+        let mut servers = lock(&self.mcp.servers);
+        let shared = |wanted: McpServer| {
+            servers.iter().find(|server| server.serves(&wanted, workspace)).cloned().unwrap_or_else(|| {
+                let server = Arc::new(Server::new(wanted, surroundings.clone()));
+                servers.push(server.clone());
+                server
+            })
+        };
+        Ok(wanted.into_values().map(shared).collect())
+    }
+
+    fn mcp_file(&self, scope: McpScope) -> PathBuf {
+        match scope {
+            McpScope::User => self.settings.home.join("config.toml"),
+            McpScope::Project => self.sources.directory.join(WORKSPACE_FILE),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
