@@ -8,7 +8,9 @@ use std::{
 
 use pawl_config::{Settings, WORKSPACE_FILE};
 use pawl_core::{
+    commands::Hosts,
     extension::{INHERITED, McpServer},
+    policy::Rule,
     text::did_you_mean,
     toolbox::Shelf,
 };
@@ -128,7 +130,8 @@ impl Pawl {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        let env = self.sources.env.clone();
+        let (env, policy) = (self.sources.env.clone(), &settings.safety.policy);
+        let hosts = |rules: &[Rule]| rules.iter().filter_map(Rule::hosts).map(String::from).collect();
         let surroundings = Arc::new(Surroundings {
             home: settings.home.clone(),
             workspace: workspace.into(),
@@ -137,6 +140,12 @@ impl Pawl {
                 .filter_map(|name| Some((name.to_string(), env.get(*name)?.clone())))
                 .collect(),
             confinement: settings.safety.confinement.clone(),
+            hosts: Hosts {
+                allowed: hosts(&policy.allow),
+                doubted: hosts(&policy.ask),
+                refused: hosts(&policy.deny),
+                ..Hosts::default()
+            },
             http: Box::new(move || {
                 pawl_models::proxied_builder(&|name| env.get(name).cloned())
                     .map_err(|error| error.to_string())

@@ -10,6 +10,7 @@ use std::{
 };
 
 use pawl_core::extension::McpTransport;
+use pawl_sandbox::{Confined, confined};
 use rmcp::{
     RoleClient,
     model::{ProtocolVersion, SubscriptionFilter},
@@ -157,11 +158,22 @@ fn start(server: &Server) -> Result<(Process, Pipes), Fault> {
     let place = &server.surroundings;
     let directory =
         directory.as_ref().map_or_else(|| place.workspace.clone(), |own| place.workspace.join(own));
-    if *sandbox {
-        return Err(unstartable(command, &directory, "there is no sandbox for it"));
-    }
-    let mut program = Command::new(command);
-    program.args(args).env_clear().envs(&place.inherited).envs(env).current_dir(&directory);
+    let variables = place.inherited.clone().into_iter().chain(env.clone());
+    let program = if *sandbox {
+        let program = Confined {
+            program: command.clone(),
+            args: args.clone(),
+            directory: directory.clone(),
+            confinement: place.confinement.clone(),
+            variables: variables.collect(),
+            hosts: place.hosts.clone(),
+        };
+        confined(program).map_err(|error| Fault::Unreachable(format!("can't be confined: {error}")))?
+    } else {
+        let mut program = Command::new(command);
+        program.args(args).env_clear().envs(variables).current_dir(&directory);
+        program
+    };
     Process::start(program, &place.inherited).map_err(|error| unstartable(command, &directory, error))
 }
 

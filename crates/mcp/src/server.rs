@@ -10,6 +10,7 @@ use std::{
 use futures_util::{FutureExt, future::Shared};
 use pawl_core::{
     BoxFuture,
+    commands::Hosts,
     confinement::Confinement,
     event::Caller,
     extension::{McpServer, McpTransport},
@@ -39,7 +40,9 @@ pub struct Surroundings {
     pub workspace: PathBuf,
     /// The variables that every program gets.
     pub inherited: BTreeMap<String, String>,
+    /// For a program in the sandbox, like `hosts`.
     pub confinement: Confinement,
+    pub hosts: Hosts,
     pub http: Box<dyn Fn() -> Result<ClientBuilder, String> + Send + Sync>,
     pub journal: Arc<dyn Journal>,
     pub caller: Caller,

@@ -90,6 +90,18 @@ fn a_server_gets_its_own_variables_and_few_others() {
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandboxed_server_writes_only_in_its_directory() {
+    let line = "echo in > inside; echo out > ~/outside; exec python3 fake.py legacy";
+    let settings =
+        format!("[mcp.fake]\ncommand = \"sh\"\nargs = [\"-c\", \"{line}\"]\nsandbox = true\n{ALLOW}");
+    let pawl = without_model(&settings).with_file("fake.py", include_str!("fake.py"));
+
+    assert_eq!(call(&pawl, "mcp__fake__echo", json!({})).exits(0).stdout, "echo got {}\n");
+    assert_eq!((pawl.read("inside").as_str(), pawl.user_home().join("outside").exists()), ("in\n", false));
+}
+
 #[test]
 fn a_server_that_dies_or_floods_is_named_and_started_again_and_noise_is_passed_over() {
     let model = calling(
