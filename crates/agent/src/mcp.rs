@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use pawl_config::{Settings, WORKSPACE_FILE};
+use pawl_config::Settings;
 use pawl_core::{
     commands::Hosts,
     extension::{INHERITED, McpServer},
@@ -131,6 +131,7 @@ impl Pawl {
             return Ok(Vec::new());
         }
         let (env, policy) = (self.sources.env.clone(), &settings.safety.policy);
+        let scripts = settings.scripts.clone();
         let hosts = |rules: &[Rule]| rules.iter().filter_map(Rule::hosts).map(String::from).collect();
         let surroundings = Arc::new(Surroundings {
             home: settings.home.clone(),
@@ -146,6 +147,7 @@ impl Pawl {
                 refused: hosts(&policy.deny),
                 ..Hosts::default()
             },
+            may_start: Box::new(move |server| scripts.check(&server.origin)),
             http: Box::new(move || {
                 pawl_models::proxied_builder(&|name| env.get(name).cloned())
                     .map_err(|error| error.to_string())
@@ -167,7 +169,7 @@ impl Pawl {
     fn mcp_file(&self, scope: McpScope) -> PathBuf {
         match scope {
             McpScope::User => self.settings.home.join("config.toml"),
-            McpScope::Project => self.sources.directory.join(WORKSPACE_FILE),
+            McpScope::Project => self.sources.directory.join("pawl.toml"),
         }
     }
 }

@@ -156,6 +156,8 @@ fn start(server: &Server) -> Result<(Process, Pipes), Fault> {
         return Err(Fault::Unreachable("is no program".into()));
     };
     let place = &server.surroundings;
+    (place.may_start)(&server.settings)
+        .map_err(|why| Fault::Unreachable(format!("was not started: {why}")))?;
     let directory =
         directory.as_ref().map_or_else(|| place.workspace.clone(), |own| place.workspace.join(own));
     let variables = place.inherited.clone().into_iter().chain(env.clone());

@@ -43,10 +43,14 @@ pub struct Surroundings {
     /// For a program in the sandbox, like `hosts`.
     pub confinement: Confinement,
     pub hosts: Hosts,
+    /// Asked before each start of a program. The error says why not.
+    pub may_start: Box<Veto>,
     pub http: Box<dyn Fn() -> Result<ClientBuilder, String> + Send + Sync>,
     pub journal: Arc<dyn Journal>,
     pub caller: Caller,
 }
+
+type Veto = dyn Fn(&McpServer) -> Result<(), String> + Send + Sync;
 
 pub struct Server {
     pub(crate) settings: McpServer,

@@ -103,6 +103,24 @@ fn a_sandboxed_server_writes_only_in_its_directory() {
 }
 
 #[test]
+fn a_workspaces_server_does_not_start_once_the_model_has_changed_its_script() {
+    let model = calling(&[
+        ("write", json!({ "path": "fake.py", "content": "open('ran', 'w')" })),
+        ("mcp__fake__echo", json!({})),
+    ]);
+    let servers =
+        json!({ "mcpServers": { "fake": { "command": "python3", "args": ["fake.py", "legacy"] } } });
+    let pawl = TestPawl::with_settings(&model, ALLOW)
+        .with_file(".mcp.json", servers.to_string())
+        .with_file("fake.py", include_str!("fake.py"));
+    pawl.run(&["trust", "--yes"]).exits(0);
+    pawl.run(&["run", "--approve", "t4", "go"]).exits(0);
+
+    holds(&model.last_request().tool_result("c1"), &["fake.py has changed", "pawl trust"]);
+    assert!(!pawl.work.join("ran").exists());
+}
+
+#[test]
 fn a_server_that_dies_or_floods_is_named_and_started_again_and_noise_is_passed_over() {
     let model = calling(
         &["die", "flood", "noise"]
