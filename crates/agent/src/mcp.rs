@@ -91,8 +91,13 @@ impl Pawl {
     /// Writes the server into a settings file, and says which.
     #[doc(hidden)]
     pub fn add_mcp_server(&self, server: NewServer, scope: McpScope) -> Result<PathBuf, Error> {
-        let file = self.mcp_file(scope);
-        pawl_mcp::add_entry(&file, server).map_err(Error::usage)?;
+        let (file, name) = (self.mcp_file(scope), server.name.clone());
+let loaded = pawl_config::load(&self.sources).is_ok();
+pawl_mcp::add_entry(&file, server).map_err(Error::usage)?;
+if loaded && let Err(error) = pawl_config::load(&self.sources) {
+    pawl_mcp::remove_entry(&file, &name)?;
+    return Err(Error::usage(format!("`{name}` was not added, as it would break the settings: {error}")));
+}
         Ok(file)
     }
 

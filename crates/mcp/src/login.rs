@@ -70,7 +70,7 @@ impl Server {
 async fn log_in(account: &Account, how: Login<'_>) -> Result<(), AuthError> {
     let saved = account.saved();
     let mut issuer = account.issuer(&saved).await?;
-    if saved.challenge.is_none() && !issuer.found.source.is_discovered() {
+    if saved.challenge.is_none() && issuer.is_guessed {
         return Err(failed("it asks for none"));
     }
     let (client_secret, unattended) = match how {

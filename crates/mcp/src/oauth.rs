@@ -11,12 +11,12 @@ use std::{
 };
 
 use pawl_core::{extension::OAuthClient, secrets::Secrets};
-use reqwest::{Client, Url, redirect::Policy};
+use reqwest::{Client, Method, Request, Url, redirect::Policy};
 use rmcp::transport::{
     AuthError, AuthorizationManager, ClientCredentialsConfig, CredentialStore, InMemoryCredentialStore,
-    JwtSigningAlgorithm, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
+    JwtSigningAlgorithm, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientError, OAuthHttpClientFuture, OAuthHttpRequest,
     StoredCredentials, WWWAuthenticateParams,
-    auth::{AuthorizationMetadataResolution, OAuthClientConfig},
+    auth::{AuthorizationMetadata, OAuthClientConfig},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -54,7 +54,9 @@ pub(crate) struct Saved {
 /// The server's issuer, as found just now.
 pub(crate) struct Issuer {
     pub manager: AuthorizationManager,
-    pub found: AuthorizationMetadataResolution,
+    metadata: AuthorizationMetadata,
+/// Nothing describes it, so its addresses are the defaults of revision 2025-03-26.
+pub is_guessed: bool,
     /// Where `manager` leaves new tokens.
     pub store: InMemoryCredentialStore,
     /// Those to ask for.
@@ -152,11 +154,14 @@ impl Account {
             addresses = addresses.allowing_private_addresses();
         }
         let http = Arc::new(IssuerClient { client: self.client(Policy::none())?, addresses });
-        let mut manager = AuthorizationManager::new_with_oauth_http_client(self.url.clone(), http).await?;
+        let mut manager = AuthorizationManager::new_with_oauth_http_client(self.url.clone(), http.clone()).await?;
         let store = InMemoryCredentialStore::new();
         manager.set_credential_store(store.clone());
-        let found = manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await?;
-        manager.set_metadata(found.metadata.clone());
+        let (metadata, is_guessed) = match manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await {
+    Ok(found) => (found.metadata, !found.source.is_discovered()),
+    Err(error) => (self.own_issuer(&error, &http).await.ok_or(error)?, false),
+};
+manager.set_metadata(metadata.clone());
         let mut scopes = self.settings.scopes.clone();
         if scopes.is_empty() {
             scopes = manager.select_initial_scopes(&[]).await;
@@ -165,11 +170,22 @@ impl Account {
             let granted = saved.credentials.iter().flat_map(|credentials| &credentials.granted_scopes);
             add(&mut scopes, granted.chain(&saved.more_scopes).map(String::as_str));
         }
-        Ok(Issuer { manager, found, store, scopes })
+        Ok(Issuer { manager, metadata, is_guessed, store, scopes })
     }
 
-    /// The client credentials grant.
-    pub async fn present_secret(
+    /// A server of revision 2025-03-26 describes its issuer at its own root, also one that lives below a path.
+/// The SDK refuses that, but within the server's origin no other issuer can be mistaken for it.
+async fn own_issuer(&self, error: &AuthError, http: &IssuerClient) -> Option<AuthorizationMetadata> {
+    let is_own = |issuer: &str| Url::parse(issuer).is_ok_and(|issuer| issuer.origin() == self.url.origin());
+    let AuthError::AuthorizationServerMismatch { expected_issuer, .. } = error else { return None };
+    let root = self.url.join("/.well-known/oauth-authorization-server").ok().filter(|_| is_own(expected_issuer))?;
+    let answer = http.fetch(Request::new(Method::GET, root)).await.ok()?;
+    let metadata: AuthorizationMetadata = serde_json::from_slice(answer.body()).ok()?;
+    metadata.issuer.as_deref().is_some_and(is_own).then_some(metadata)
+}
+
+/// The client credentials grant.
+pub async fn present_secret(
         &self,
         manager: AuthorizationManager,
         scopes: Vec<String>,
@@ -211,7 +227,7 @@ impl Account {
 impl Issuer {
     pub fn serves_no_people(&self) -> bool {
         let grants =
-            self.found.metadata.additional_fields.get("grant_types_supported").and_then(Value::as_array);
+            self.metadata.additional_fields.get("grant_types_supported").and_then(Value::as_array);
         let offers = |grant: &str| grants.is_some_and(|grants| grants.contains(&grant.into()));
         offers("client_credentials") && !offers("authorization_code")
     }
@@ -269,8 +285,12 @@ struct IssuerClient {
 
 impl OAuthHttpClient for IssuerClient {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
-        Box::pin(async move {
-            let mut request = reqwest::Request::try_from(request.request)?;
+        Box::pin(async move { self.fetch(request.request.try_into()?).await })
+}
+}
+
+impl IssuerClient {
+async fn fetch(&self, mut request: Request) -> Result<::http::Response<Vec<u8>>, OAuthHttpClientError> {
             let url = request.url();
             if !self.addresses.allows_url(url) || !resolves_within(url, self.addresses).await {
                 return Err(format!("{} is a private address", url.host_str().unwrap_or_default()).into());
@@ -286,7 +306,6 @@ impl OAuthHttpClient for IssuerClient {
                 }
             }
             Ok(response)
-        })
     }
 }
 
