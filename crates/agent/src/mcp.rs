@@ -92,12 +92,14 @@ impl Pawl {
     #[doc(hidden)]
     pub fn add_mcp_server(&self, server: NewServer, scope: McpScope) -> Result<PathBuf, Error> {
         let (file, name) = (self.mcp_file(scope), server.name.clone());
-let loaded = pawl_config::load(&self.sources).is_ok();
-pawl_mcp::add_entry(&file, server).map_err(Error::usage)?;
-if loaded && let Err(error) = pawl_config::load(&self.sources) {
-    pawl_mcp::remove_entry(&file, &name)?;
-    return Err(Error::usage(format!("`{name}` was not added, as it would break the settings: {error}")));
-}
+        let loaded = pawl_config::load(&self.sources).is_ok();
+        pawl_mcp::add_entry(&file, server).map_err(Error::usage)?;
+        if loaded && let Err(error) = pawl_config::load(&self.sources) {
+            pawl_mcp::remove_entry(&file, &name)?;
+            return Err(Error::usage(format!(
+                "`{name}` was not added, as it would break the settings: {error}"
+            )));
+        }
         Ok(file)
     }
 

@@ -81,7 +81,7 @@ fn table(server: NewServer) -> Result<Table, McpError> {
             ("headers", inline(headers)),
             ("client_id", client_id.map(value)),
             // A private key is as good on one line, which the settings demand.
-("client_secret", client_secret.map(|secret| value(secret.replace(['\r', '\n'], "")))),
+            ("client_secret", client_secret.map(|secret| value(secret.replace(['\r', '\n'], "")))),
             ("callback_port", callback_port.map(|port| value(i64::from(port)))),
         ]
     } else {

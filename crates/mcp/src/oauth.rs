@@ -14,8 +14,8 @@ use pawl_core::{extension::OAuthClient, secrets::Secrets};
 use reqwest::{Client, Method, Request, Url, redirect::Policy};
 use rmcp::transport::{
     AuthError, AuthorizationManager, ClientCredentialsConfig, CredentialStore, InMemoryCredentialStore,
-    JwtSigningAlgorithm, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientError, OAuthHttpClientFuture, OAuthHttpRequest,
-    StoredCredentials, WWWAuthenticateParams,
+    JwtSigningAlgorithm, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientError, OAuthHttpClientFuture,
+    OAuthHttpRequest, StoredCredentials, WWWAuthenticateParams,
     auth::{AuthorizationMetadata, OAuthClientConfig},
 };
 use serde::{Deserialize, Serialize};
@@ -55,8 +55,8 @@ pub(crate) struct Saved {
 pub(crate) struct Issuer {
     pub manager: AuthorizationManager,
     metadata: AuthorizationMetadata,
-/// Nothing describes it, so its addresses are the defaults of revision 2025-03-26.
-pub is_guessed: bool,
+    /// Nothing describes it, so its addresses are the defaults of revision 2025-03-26.
+    pub is_guessed: bool,
     /// Where `manager` leaves new tokens.
     pub store: InMemoryCredentialStore,
     /// Those to ask for.
@@ -154,14 +154,16 @@ impl Account {
             addresses = addresses.allowing_private_addresses();
         }
         let http = Arc::new(IssuerClient { client: self.client(Policy::none())?, addresses });
-        let mut manager = AuthorizationManager::new_with_oauth_http_client(self.url.clone(), http.clone()).await?;
+        let mut manager =
+            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), http.clone()).await?;
         let store = InMemoryCredentialStore::new();
         manager.set_credential_store(store.clone());
-        let (metadata, is_guessed) = match manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await {
-    Ok(found) => (found.metadata, !found.source.is_discovered()),
-    Err(error) => (self.own_issuer(&error, &http).await.ok_or(error)?, false),
-};
-manager.set_metadata(metadata.clone());
+        let (metadata, is_guessed) =
+            match manager.resolve_metadata_from_challenge(saved.challenge.as_deref()).await {
+                Ok(found) => (found.metadata, !found.source.is_discovered()),
+                Err(error) => (self.own_issuer(&error, &http).await.ok_or(error)?, false),
+            };
+        manager.set_metadata(metadata.clone());
         let mut scopes = self.settings.scopes.clone();
         if scopes.is_empty() {
             scopes = manager.select_initial_scopes(&[]).await;
@@ -174,18 +176,23 @@ manager.set_metadata(metadata.clone());
     }
 
     /// A server of revision 2025-03-26 describes its issuer at its own root, also one that lives below a path.
-/// The SDK refuses that, but within the server's origin no other issuer can be mistaken for it.
-async fn own_issuer(&self, error: &AuthError, http: &IssuerClient) -> Option<AuthorizationMetadata> {
-    let is_own = |issuer: &str| Url::parse(issuer).is_ok_and(|issuer| issuer.origin() == self.url.origin());
-    let AuthError::AuthorizationServerMismatch { expected_issuer, .. } = error else { return None };
-    let root = self.url.join("/.well-known/oauth-authorization-server").ok().filter(|_| is_own(expected_issuer))?;
-    let answer = http.fetch(Request::new(Method::GET, root)).await.ok()?;
-    let metadata: AuthorizationMetadata = serde_json::from_slice(answer.body()).ok()?;
-    metadata.issuer.as_deref().is_some_and(is_own).then_some(metadata)
-}
+    /// The SDK refuses that, but within the server's origin no other issuer can be mistaken for it.
+    async fn own_issuer(&self, error: &AuthError, http: &IssuerClient) -> Option<AuthorizationMetadata> {
+        let is_own =
+            |issuer: &str| Url::parse(issuer).is_ok_and(|issuer| issuer.origin() == self.url.origin());
+        let AuthError::AuthorizationServerMismatch { expected_issuer, .. } = error else { return None };
+        let root = self
+            .url
+            .join("/.well-known/oauth-authorization-server")
+            .ok()
+            .filter(|_| is_own(expected_issuer))?;
+        let answer = http.fetch(Request::new(Method::GET, root)).await.ok()?;
+        let metadata: AuthorizationMetadata = serde_json::from_slice(answer.body()).ok()?;
+        metadata.issuer.as_deref().is_some_and(is_own).then_some(metadata)
+    }
 
-/// The client credentials grant.
-pub async fn present_secret(
+    /// The client credentials grant.
+    pub async fn present_secret(
         &self,
         manager: AuthorizationManager,
         scopes: Vec<String>,
@@ -226,8 +233,7 @@ pub async fn present_secret(
 
 impl Issuer {
     pub fn serves_no_people(&self) -> bool {
-        let grants =
-            self.metadata.additional_fields.get("grant_types_supported").and_then(Value::as_array);
+        let grants = self.metadata.additional_fields.get("grant_types_supported").and_then(Value::as_array);
         let offers = |grant: &str| grants.is_some_and(|grants| grants.contains(&grant.into()));
         offers("client_credentials") && !offers("authorization_code")
     }
@@ -286,26 +292,26 @@ struct IssuerClient {
 impl OAuthHttpClient for IssuerClient {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move { self.fetch(request.request.try_into()?).await })
-}
+    }
 }
 
 impl IssuerClient {
-async fn fetch(&self, mut request: Request) -> Result<::http::Response<Vec<u8>>, OAuthHttpClientError> {
-            let url = request.url();
-            if !self.addresses.allows_url(url) || !resolves_within(url, self.addresses).await {
-                return Err(format!("{} is a private address", url.host_str().unwrap_or_default()).into());
+    async fn fetch(&self, mut request: Request) -> Result<::http::Response<Vec<u8>>, OAuthHttpClientError> {
+        let url = request.url();
+        if !self.addresses.allows_url(url) || !resolves_within(url, self.addresses).await {
+            return Err(format!("{} is a private address", url.host_str().unwrap_or_default()).into());
+        }
+        *request.timeout_mut() = Some(TIMEOUT);
+        let mut answer = self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
+        let mut response = ::http::Response::new(Vec::new());
+        (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+        while let Some(piece) = answer.chunk().await? {
+            response.body_mut().extend_from_slice(&piece);
+            if response.body().len() > MAX_BODY {
+                return Err("the issuer's answer is over 1 MB".into());
             }
-            *request.timeout_mut() = Some(TIMEOUT);
-            let mut answer = self.client.execute(request).await.map_err(reqwest::Error::without_url)?;
-            let mut response = ::http::Response::new(Vec::new());
-            (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
-            while let Some(piece) = answer.chunk().await? {
-                response.body_mut().extend_from_slice(&piece);
-                if response.body().len() > MAX_BODY {
-                    return Err("the issuer's answer is over 1 MB".into());
-                }
-            }
-            Ok(response)
+        }
+        Ok(response)
     }
 }
 

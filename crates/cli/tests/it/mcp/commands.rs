@@ -38,7 +38,7 @@ fn add_and_remove_leave_the_rest_of_the_file_alone() {
     pawl.run(&["mcp", "add", "ws", "ws://tea.test"]).exits(2).says("https://");
     pawl.run(&["mcp", "add", "-e", "A=b", "mixed", "https://tea.test"]).exits(2).says("--header");
     pawl.run(&["mcp", "add", "-e", "A=${UNSET}", "odd", "other"]).exits(2).says("would break the settings");
-pawl.run(&["mcp", "remove", "fat"]).exits(2).says("far");
+    pawl.run(&["mcp", "remove", "fat"]).exits(2).says("far");
     pawl.run(&["mcp", "remove", "far"]).exits(0);
     pawl.run(&["mcp", "remove", "local"]).exits(0);
     assert_eq!(file(), before);
