@@ -2,8 +2,9 @@
 //!
 //! Checking, journaling and cutting output to size happen around a tool, never in it.
 
-use std::{marker::PhantomData, path::PathBuf, sync::Arc};
+use std::{marker::PhantomData, path::PathBuf, pin::pin, sync::Arc};
 
+use futures_util::future::{Either, select};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,7 +21,7 @@ use crate::{
     policy::{Assessment, Policy, Tier},
     secrets::Secrets,
     services::Services,
-    toolbox::Toolbox,
+    toolbox::{Bound, Toolbox},
 };
 
 /// Output beyond this many bytes reaches the model as its head and tail, with a reference to the rest.
@@ -105,6 +106,17 @@ pub struct ToolContext {
     /// The inner calls that this call has made so far, with their results. See [`Output::calls`].
     pub inner: Vec<(ToolCall, Finished)>,
     pub progress: Progress,
+}
+
+impl ToolContext {
+    /// Finds the tool of a call. A cancellation ends the wait for one whose server is starting.
+    pub async fn bind(&self, call: &ToolCall) -> Result<Bound, ToolError> {
+        match select(pin!(self.tools.bind(&call.name, &call.arguments)), pin!(self.cancel.cancelled())).await
+        {
+            Either::Left((bound, _)) => bound,
+            Either::Right(_) => Err(ToolError::new("not run: cancelled")),
+        }
+    }
 }
 
 /// Tells whoever watches a call how it is getting on. Nothing of this is journaled, and no model sees it.

@@ -126,8 +126,5 @@ impl Drive<'_> {
 }
 
 async fn only_reads(call: &ToolCall, cx: &ToolContext) -> bool {
-    cx.tools
-        .bind(&call.name, &call.arguments)
-        .await
-        .is_ok_and(|bound| bound.call.effect() == EffectClass::Read)
+    cx.bind(call).await.is_ok_and(|bound| bound.call.effect() == EffectClass::Read)
 }

@@ -111,7 +111,7 @@ impl Gate<'_> {
         if self.halted {
             return Err(Refusal::by("kill switch", "not run: the kill switch is on"));
         }
-        let bound = cx.tools.bind(&call.name, &call.arguments).await.map_err(Refusal::wrong)?;
+        let bound = cx.bind(call).await.map_err(Refusal::wrong)?;
         let hooked = self.session.run().and_then(|run| run.hooked(&call.id)).cloned().unwrap_or_default();
         if let Some(why) = hooked.blocked {
             return Err(Refusal::by(HOOK, format!("not run: a hook of the user's blocked it: {why}")));

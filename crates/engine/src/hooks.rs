@@ -61,7 +61,7 @@ impl Drive<'_> {
         if !self.engine.guard.watches_for(Moment::BeforeTool) {
             return Ok(false);
         }
-        let Ok(bound) = cx.tools.bind(&call.name, &call.arguments).await else { return Ok(false) };
+        let Ok(bound) = cx.bind(call).await else { return Ok(false) };
         let before = self.tape.state().seq();
         self.fire(occasion(Use { id: &call.id, tool: &bound.name, arguments: &bound.arguments(&cx.tools) }))
             .await?;
