@@ -34,6 +34,9 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// For how long searches leave a server alone that has failed. A call always tries again.
 const REST: Duration = Duration::from_secs(60);
 
+/// The gate looks one call's tool up several times in a row, and each try may take a whole timeout.
+const SAME_CALL: Duration = Duration::from_millis(250);
+
 /// What a server is started in, and where pawl keeps what it knows of it.
 pub struct Surroundings {
     pub home: PathBuf,
@@ -61,6 +64,7 @@ pub struct Server {
     live: tokio::sync::Mutex<Option<Live>>,
     catalog: Mutex<Option<Arc<Catalog>>>,
     look: Mutex<Option<(Instant, Look)>>,
+    failed_lookup: Mutex<Option<(Instant, McpError)>>,
 }
 
 /// Connecting for a search, which goes on when the search has given up.
@@ -84,8 +88,8 @@ impl Live {
 impl Server {
     pub fn new(settings: McpServer, surroundings: Arc<Surroundings>) -> Self {
         let prefix = names::prefix(&settings.name);
-        let (trusted, parked, live, catalog, look) = Default::default();
-        Self { settings, surroundings, prefix, trusted, parked, live, catalog, look }
+        let (trusted, parked, live, catalog, look, failed_lookup) = Default::default();
+        Self { settings, surroundings, prefix, trusted, parked, live, catalog, look, failed_lookup }
     }
 
     pub fn name(&self) -> &str {
@@ -131,6 +135,16 @@ impl Server {
             *catalog = files::read(&self.cache());
         }
         catalog.clone()
+    }
+
+    /// What the server offers now, for a call to a tool that is not known.
+    pub(crate) async fn lookup(&self) -> Result<Arc<Catalog>, McpError> {
+        if let Some((_, error)) = lock(&self.failed_lookup).clone().filter(|(at, _)| at.elapsed() < SAME_CALL)
+        {
+            return Err(error);
+        }
+        let catalog = self.live().await.map(|(_, catalog)| catalog);
+        catalog.inspect_err(|error| *lock(&self.failed_lookup) = Some((Instant::now(), error.clone())))
     }
 
     /// What the server offers, for a search: it is started only if nothing is known of it.

@@ -56,7 +56,7 @@ impl Shelf for Servers {
             {
                 return Ok(Some(tool));
             }
-            let mut all = tools(server, &server.live().await?.1, |_| true).await?;
+            let mut all = tools(server, &*server.lookup().await?, |_| true).await?;
             match all.iter().position(|tool| tool.name() == name) {
                 Some(at) => Ok(Some(all.swap_remove(at))),
                 None => Err(ToolError::new(format!(

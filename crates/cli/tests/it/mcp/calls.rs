@@ -173,6 +173,15 @@ fn an_interrupt_cancels_the_call_and_a_crash_does_not_repeat_it() {
 }
 
 #[test]
+fn an_interrupt_ends_the_wait_for_a_server_that_is_starting() {
+    let pawl = without_model("[mcp.mute]\ncommand = \"sh\"\nargs = [\"-c\", \"cat 3>&1 > heard; :\"]\n");
+    let child = pawl.start(&["tools", "call", "mcp__mute__any", "{}"]);
+    until("the server is greeted", || !pawl.read("heard").is_empty());
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(Ran::from(child).exits(130).stdout, "not run: cancelled\n");
+}
+
+#[test]
 fn what_a_server_started_ends_when_pawl_is_killed_even_if_it_ignores_term() {
     let model = calling(&[("mcp__fake__stay", json!({})), ("mcp__fake__hang", json!({}))]);
     let pawl = TestPawl::with_settings(&model, &fake("legacy", ALLOW));
