@@ -18,7 +18,7 @@ use crate::{
     layout::Layout,
     places::{COMMANDS, Located, SKILLS, skipped},
     scan::{self, PROGRAM_FILE},
-    skill::SKILL_FILE,
+    skill::{SKILL_FILE, shortened},
 };
 
 /// The characters of the list where the model's window is unknown.
@@ -66,8 +66,10 @@ impl Catalog {
             this.add_plugin(plugin, &folder, places);
         }
         let own = home.canonicalize().unwrap_or_default();
-        for Located { root, path, origin } in places.find(&SKILLS, scan::skills, &mut this.notices) {
-            let folder = path.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        for Located { root, path, linked, origin } in places.find(&SKILLS, scan::skills, &mut this.notices) {
+            let folder = path.parent().unwrap_or(&root);
+            let folder =
+                linked.then(|| folder.canonicalize().ok()).flatten().unwrap_or_else(|| folder.into());
             if path.ends_with(PROGRAM_FILE) {
                 this.uninstalled.push(folder);
                 continue;
@@ -77,7 +79,7 @@ impl Catalog {
             let skill = Skill::read(&path, origin, places.env).map(|skill| Skill { folder, ..skill });
             this.add(&path, skill, shared.then_some(root));
         }
-        for Located { root, path, origin } in
+        for Located { root, path, origin, .. } in
             places.find(&COMMANDS, |root| scan::with_ending(root, "md"), &mut this.notices)
         {
             this.add_command(&path, Skill::read_command(&path, &command_name(&path, &root), origin));
@@ -233,9 +235,7 @@ impl Catalog {
 }
 
 fn line(skill: &Skill, length: usize) -> String {
-    let description = &skill.description;
-    let cut = description.char_indices().nth(length).map(|(at, _)| format!("{}…", &description[..at]));
-    format!("\n- {}: {}", skill.name, cut.as_ref().unwrap_or(description))
+    format!("\n- {}: {}", skill.name, shortened(&skill.description, length))
 }
 
 fn by_last_part<'a>(skills: impl Iterator<Item = &'a Skill>, name: &str) -> Option<&'a Skill> {

@@ -29,8 +29,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     if file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(Error::new("it is larger than 1 MiB; move some of it into files beside it"));
     }
-    let text = decode(&bytes);
-    if text.contains('\0') {
+    // Every file is read at start-up, and nearly all are plain UTF-8, which needs no look at its encoding.
+    let plain =
+        str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0') && !text.starts_with('\u{feff}'));
+    let text = plain.map_or_else(|| decode(&bytes), Into::into);
+    if plain.is_none() && text.contains('\0') {
         return Err(Error::new("it is not text; save it as UTF-8"));
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() })
@@ -66,8 +69,9 @@ impl Document {
                 }
                 // An open brace may go on at the margin, which YAML forbids.
                 (_, Some((_, rest))) if is_open(rest) => *rest += &format!("\n  {line}"),
-                (_, Some((_, rest))) => *rest += &format!("\n{line}"),
-                (_, None) => {}
+                (_, Some((key, rest))) if key != "name" => *rest += &format!("\n{line}"),
+                (_, Some((_, rest))) if line.starts_with([' ', '\t']) => *rest += &format!("\n{line}"),
+                (_, Some(_) | None) => {}
             }
         }
         Err(Error::new("its front matter never ends; add a line `---` after the fields"))
@@ -89,7 +93,7 @@ impl Document {
         let quoted =
             rest.trim_start().starts_with(['"', '\'', '|', '>']).then(|| yaml::value(rest)).flatten();
         let text = quoted.as_ref().and_then(Value::as_str).unwrap_or(rest);
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
         Some(text).filter(|text| !["", "~", "null"].contains(&text.as_str()))
     }
 

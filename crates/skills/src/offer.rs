@@ -214,9 +214,11 @@ fn inspect(
         layout.programs.iter().map(|at| Manifest::read(at).map_err(Error::new)).collect::<Result<_, _>>()?;
 
     let (name, kind, version, description) = match (&layout.plugin, manifests.first(), skills.first()) {
+        (Some(plugin), ..) if plugin.name.is_empty() => {
+            return Err(Error::new("its manifest gives no `name`; add one"));
+        }
         (Some(plugin), ..) => {
-            let name = if plugin.name.is_empty() { folder_name(&fetch.source) } else { plugin.name.clone() };
-            (name, Kind::Plugin, plugin.version.clone(), plugin.description.clone())
+            (plugin.name.clone(), Kind::Plugin, plugin.version.clone(), plugin.description.clone())
         }
         (None, Some(manifest), skill) => {
             let description = skill.map_or(&manifest.description, |skill| &skill.description);

@@ -49,6 +49,8 @@ pub(crate) struct Located {
     pub root: PathBuf,
     /// As found under `root`.
     pub path: PathBuf,
+    /// Whether its folder may not be a real path.
+    pub linked: bool,
     pub origin: Origin,
 }
 
@@ -99,7 +101,7 @@ impl Places<'_> {
     ) -> Vec<Located> {
         let (mut located, mut bounds) = (Vec::new(), None);
         for (root, origin) in self.roots(usual) {
-            let Found { files, cut_short } = search(&root);
+            let Found { files, cut_short, linked } = search(&root);
             if cut_short {
                 notices.push(format!(
                     "only the first {MAX_FOLDERS} folders of {} were searched",
@@ -114,7 +116,7 @@ impl Places<'_> {
                         format_args!("it leads outside the project's own files; {mend}"),
                     ));
                 } else {
-                    located.push(Located { root: root.clone(), path, origin: origin.clone() });
+                    located.push(Located { root: root.clone(), path, linked, origin: origin.clone() });
                 }
             }
         }

@@ -20,6 +20,8 @@ pub(crate) struct Found {
     pub files: Vec<PathBuf>,
     /// There were more folders than are searched.
     pub cut_short: bool,
+    /// A link to a folder was followed.
+    pub linked: bool,
 }
 
 /// Each `SKILL.md` and `skill.toml` under `root`. The folders below one belong to it, and are not searched.
@@ -68,5 +70,5 @@ fn walk(root: &Path, stops: bool, wanted: impl Fn(&OsStr) -> bool) -> Found {
             }
         }
     }
-    Found { cut_short: !queue.is_empty(), ..found }
+    Found { cut_short: !queue.is_empty(), linked: !linked.is_empty(), ..found }
 }

@@ -79,7 +79,7 @@ impl Skill {
         let description = [description, document.text("when_to_use").unwrap_or_default()].join(" ");
         Ok(Self {
             name: usable_name(name)?,
-            description: one_line(&description.replace(char::is_control, " "), MAX_DESCRIPTION),
+            description: shortened(description.trim_end(), MAX_DESCRIPTION),
             argument_hint: document.text("argument-hint").unwrap_or_default(),
             folder: folder.into(),
             origin,
@@ -92,6 +92,16 @@ impl Skill {
             body: document.body,
         })
     }
+}
+
+/// At most `limit` characters, and a mark if there were more.
+pub(crate) fn shortened(text: &str, limit: usize) -> String {
+    let end = match text.len() {
+        length if length <= limit => None,
+        _ if text.is_ascii() => Some(limit),
+        _ => text.char_indices().nth(limit).map(|(at, _)| at),
+    };
+    end.map_or_else(|| text.into(), |end| format!("{}…", &text[..end]))
 }
 
 /// One word that can follow a slash: `PDF Tools` is `pdf-tools`.

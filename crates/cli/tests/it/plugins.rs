@@ -122,6 +122,7 @@ fn a_plugins_variables_are_named_but_not_shown_and_one_that_breaks_is_skipped() 
 fn a_broken_plugin_is_not_installed() {
     for (file, text, why) in [
         ("plugin.toml", "name = ", "plugin.toml can't be read"),
+        ("plugin.toml", "", "gives no `name`"),
         ("plugin.toml", "name = '../up'", "is no name"),
         ("plugin.toml", "name = 'kit'\n[[hooks]]\non = 'never'\ncommand = 'true'", "never"),
         (".claude-plugin/plugin.json", r#"{"name": "kit", "agents": "../x"}"#, "outside the plugin"),

@@ -144,9 +144,9 @@ fn sloppy_files_are_read_and_broken_ones_are_reported_and_skipped() {
         ),
         (
             "folded",
-            "\n--- \nName: PDF Tools\ndescription: >-\n\tOne\n\ttwo.\nwhen_to_use: 'It''s due'\n---\nx",
+            "\n--- \nName: PDF Tools # ours\ndescription: >-\n\tOne\n\ttwo.\nwhen_to_use: 'It''s due'\n---\nx",
         ),
-        ("twice", "---\nname: 42 # a number\ndescription: Old\ndescription: \"New\\u0021\"\n---\nx"),
+        ("twice", "---\nname: 42\nstray words\ndescription: Old\ndescription: \"New\\u0021\"\n---\nx"),
         ("quotes", "---\ndescription: \"Tea\" or coffee,\n  or both\n---\nx"),
         ("bare", "# Title\n\nFirst words\ngo on.\n\nMore."),
         ("manual", "---\ndescription: d\ndisable-model-invocation: YES\n---\nx"),
