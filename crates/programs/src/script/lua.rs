@@ -1,6 +1,6 @@
 //! Lua 5.4, with only the libraries that compute.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use mlua::{Error, Lua, LuaOptions, LuaSerdeExt, StdLib, Value as LuaValue};
 use pawl_core::text::decode;
@@ -10,6 +10,8 @@ use super::replay::{Replay, as_text};
 
 /// Closes the ways out of the base library, and makes it deterministic.
 const PRELUDE: &str = include_str!("prelude.lua");
+
+const MAX_DEPTH: usize = 128;
 
 pub fn run(source: &[u8], replay: &Arc<Replay>) -> Result<String, String> {
     evaluate(source, replay).map(as_text).map_err(|error| explain(&error, replay))
@@ -41,8 +43,8 @@ fn evaluate(source: &[u8], replay: &Arc<Replay>) -> mlua::Result<Value> {
         let replay = replay.clone();
         // The prelude raises the error, as a string that names the script's line.
         let function = lua.create_function(move |lua, (a, b, c): (LuaValue, LuaValue, LuaValue)| {
-            let given = (|| Ok([from_lua(lua, a)?, from_lua(lua, b)?, from_lua(lua, c)?]))();
-            match given.map_err(|error: Error| error.to_string()).and_then(|given| function(&replay, given)) {
+            let json = |value| from_lua(lua, value, MAX_DEPTH).map_err(|error| explain(&error, &replay));
+            match json(a).and_then(|a| function(&replay, [a, json(b)?, json(c)?])) {
                 Ok(value) => Ok((to_lua(lua, &value)?, None)),
                 Err(why) => Ok((LuaValue::Nil, Some(why))),
             }
@@ -59,7 +61,10 @@ fn evaluate(source: &[u8], replay: &Arc<Replay>) -> mlua::Result<Value> {
     // A first line such as `#!/usr/bin/env lua` is for the shell.
     let source = if source.starts_with("#!") { format!("--{source}") } else { source.into_owned() };
     let chunk = lua.load(source).set_name(format!("@{}", order.name)).set_mode(mlua::chunk::ChunkMode::Text);
-    from_lua(&lua, chunk.call(())?)
+    // Caught in Lua, an error that is a table keeps its fields.
+    let (returned, value) = globals.get::<mlua::Function>("pcall")?.call(chunk.into_function()?)?;
+    let value = from_lua(&lua, value, MAX_DEPTH)?;
+    if returned { Ok(value) } else { Err(Error::runtime(as_text(value))) }
 }
 
 fn text(value: &Value) -> Result<&str, String> {
@@ -72,20 +77,46 @@ fn to_lua(lua: &Lua, value: &Value) -> mlua::Result<LuaValue> {
     lua.to_value_with(value, options)
 }
 
-fn from_lua(lua: &Lua, value: LuaValue) -> mlua::Result<Value> {
-    match value {
+/// A table is a list if its keys count up from 1, or if it came as one. Any other is an object with sorted keys.
+fn from_lua(lua: &Lua, value: LuaValue, room: usize) -> mlua::Result<Value> {
+    let table = match value {
+        LuaValue::Nil => return Ok(Value::Null),
+        LuaValue::Boolean(flag) => return Ok(flag.into()),
+        LuaValue::Integer(number) => return Ok(number.into()),
+        LuaValue::Number(number) => return Ok(number.into()),
         // `string.sub` counts bytes, and so cuts characters in two.
-        LuaValue::String(text) => Ok(text.to_string_lossy().into()),
-        other => lua.from_value_with(other, mlua::serde::DeserializeOptions::new().sort_keys(true)),
-    }
+        LuaValue::String(text) => return Ok(text.to_string_lossy().into()),
+        LuaValue::Table(table) if room > 0 => table,
+        LuaValue::Table(_) => {
+            return Err(Error::runtime("a table that holds itself or nests so deeply can't be JSON"));
+        }
+        other => return Err(Error::runtime(format!("a {} can't be JSON", other.type_name()))),
+    };
+    let (mut numbered, mut named) = (BTreeMap::new(), BTreeMap::new());
+    table.for_each(|key: LuaValue, value: LuaValue| {
+        let value = from_lua(lua, value, room - 1)?;
+        match key {
+            LuaValue::Integer(at @ 1..) => numbered.insert(at, value),
+            other => named.insert(as_text(from_lua(lua, other, 0)?), value),
+        };
+        Ok(())
+    })?;
+    let last = numbered.last_key_value().map_or(0, |(at, _)| *at);
+    let is_list =
+        last > 0 && last == numbered.len() as i64 || table.metatable() == Some(lua.array_metatable());
+    Ok(if is_list && named.is_empty() {
+        (1..=last).map(|at| numbered.remove(&at)).collect()
+    } else {
+        numbered.into_iter().map(|(at, value)| (at.to_string(), value)).chain(named).collect()
+    })
 }
 
 fn explain(error: &Error, replay: &Replay) -> String {
     match error {
         Error::MemoryError(_) => replay.order.out_of_memory(),
         Error::CallbackError { cause, .. } => explain(cause, replay),
-        Error::RuntimeError(text) => text.split("\nstack traceback:").next().unwrap_or_default().into(),
-        Error::DeserializeError(why) => format!("what it returned can't be JSON: {why}"),
+        Error::RuntimeError(text) if text == "not enough memory" => replay.order.out_of_memory(),
+        Error::RuntimeError(text) => text.clone(),
         other => other.to_string(),
     }
 }

@@ -13,6 +13,7 @@ use super::{
     wasi::{self, Memory, Wasi},
 };
 
+const PAGE: u64 = 64 * 1024;
 const MAX_TABLE: usize = 1 << 20;
 const MAX_CALL_DEPTH: usize = 20_000;
 const MAX_STACK: usize = 16 << 20;
@@ -38,6 +39,10 @@ pub fn run(source: &[u8], replay: &Arc<Replay>) -> Result<String, String> {
         .map_err(|error| format!("{} is no valid module: {error}", order.name))?;
     if !matches!(module.get_export("_start"), Some(ExternType::Func(_))) {
         return Err(format!("{} exports no `_start`; build it as a command, not as a library", order.name));
+    }
+    let pages = module.get_export("memory").and_then(|export| Some(export.memory()?.minimum()));
+    if pages.is_some_and(|pages| pages > order.memory / PAGE) {
+        return Err(order.out_of_memory());
     }
     let limits = StoreLimitsBuilder::new()
         .memory_size(usize::try_from(order.memory).unwrap_or(usize::MAX))

@@ -5,6 +5,7 @@
 
 mod files;
 mod guarded;
+mod guests;
 mod host;
 mod network;
 mod work;
@@ -56,7 +57,7 @@ const MOUNTS: &[Kernel] = &[FULL, NO_LANDLOCK];
 const BOTH: &[Kernel] = &[FULL, NO_NAMESPACES];
 
 pub fn trials() -> Vec<Trial> {
-    [files::trials(), guarded::trials(), host::trials(), network::trials(), work::trials()]
+    [files::trials(), guarded::trials(), guests::trials(), host::trials(), network::trials(), work::trials()]
         .into_iter()
         .flatten()
         .collect()

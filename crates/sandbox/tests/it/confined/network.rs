@@ -30,13 +30,13 @@ super::on_kernels![
 const REMOTE: &str = "192.0.2.1";
 
 /// Answers each request with its body, or `hello`, and opens each tunnel to itself.
-struct Server {
-    address: SocketAddr,
+pub struct Server {
+    pub address: SocketAddr,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { address: listener.local_addr().unwrap(), requests: Arc::default() };
         let requests = server.requests.clone();
@@ -50,7 +50,7 @@ impl Server {
         server
     }
 
-    fn requests(&self) -> Vec<String> {
+    pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }
 }
