@@ -62,6 +62,8 @@ pub struct Run {
     calls: Vec<OpenCall>,
     /// For each inner call among `calls`, the call that made it.
     makers: BTreeMap<String, String>,
+    /// Each of those as it was made. Its maker knows it by that, whatever a hook changes.
+    made: BTreeMap<String, ToolCall>,
     /// What hooks said of calls before they started.
     hooked: BTreeMap<String, Reaction>,
     sent_back: u32,
@@ -479,6 +481,7 @@ impl Run {
         if let Some((at, step)) = found.filter(|_| self.open_call(&call.id).is_none()) {
             self.restarts = 0;
             self.makers.insert(call.id.clone(), by.into());
+            self.made.insert(call.id.clone(), call.clone());
             self.calls.splice(at..=at, [OpenCall::Pending(call.clone()), OpenCall::Suspended(step)]);
         }
     }
@@ -521,7 +524,7 @@ impl Run {
     }
 
     fn on_inner_finished(&mut self, maker: &str, finished: &Finished) {
-        let Some(call) = self.open_call(&finished.id).cloned() else { return };
+        let Some(call) = self.made.remove(&finished.id) else { return };
         self.calls.retain(|open| open.unanswered().is_none_or(|open| open.id != call.id));
         for open in &mut self.calls {
             if let OpenCall::Suspended(step) = open
@@ -571,6 +574,7 @@ impl Run {
     pub(super) fn abandon_calls(&mut self) {
         self.asking.abandon();
         self.hooked.clear();
+        self.made.clear();
         let inner = std::mem::take(&mut self.makers);
         self.calls.retain(|open| open.unanswered().is_none_or(|call| !inner.contains_key(&call.id)));
         for open in &mut self.calls {
