@@ -8,7 +8,7 @@ use pawl_core::{
     policy::{Assessment, Scope},
     tool::{OUTCOME_UNKNOWN, Tool, ToolContext, ToolError},
 };
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Url, header::HeaderValue};
 use serde_json::{Map, Value};
 
@@ -88,6 +88,11 @@ impl Exchange {
         .await
     }
 
+    /// The forms in which a credential may be sent.
+    pub fn spellings(value: &str) -> [String; 3] {
+        [value.into(), in_url(value), in_json(value)]
+    }
+
     fn admit(&self, cx: &ToolContext) -> Result<Request, ToolError> {
         let request = self.request.request(cx)?;
         self.bar(&request.url, request.only_reads(), cx).map_or(Ok(request), |why| Err(ToolError::new(why)))
@@ -100,20 +105,26 @@ impl Exchange {
     }
 }
 
+fn in_url(value: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(value, ESCAPED).to_string()
+}
+
+fn in_json(value: &str) -> String {
+    let quoted = Value::from(value).to_string();
+    quoted[1..quoted.len() - 1].into()
+}
+
 fn fill(mut request: Request, credentials: &[(String, String)]) -> Result<Request, ToolError> {
     let filled = |text: &str, escape: fn(&str) -> String| {
         credentials.iter().fold(text.to_owned(), |text, (handle, value)| text.replace(handle, &escape(value)))
     };
-    let in_url = |value: &str| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
     let url = Url::parse(&filled(request.url.as_str(), in_url)).ok();
     let url = url.filter(|url| url.origin() == request.url.origin());
     request.url = url.ok_or_else(|| ToolError::new("a credential can't be part of a host's name"))?;
     let kind = request.headers.get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     let in_body: fn(&str) -> String = if kind.contains("json") {
-        |value| {
-            let quoted = Value::from(value).to_string();
-            quoted[1..quoted.len() - 1].into()
-        }
+        in_json
     } else if kind.contains("urlencoded") {
         in_url
     } else {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use pawl_core::{confinement::Confinement, policy::matches_host, secrets::Secrets, tool::ToolContext};
+use pawl_fetch::Exchange;
 use serde::{Deserialize, Serialize};
 
 /// Displayed one to a line.
@@ -117,10 +118,20 @@ impl Skill {
         self.may.hosts.iter().any(|pattern| matches_host(pattern, host, port))
     }
 
-    /// Masks its credentials, whatever they are called.
-    pub fn secrets(&self) -> Secrets {
-        let secret = self.variables.iter().filter(|(name, _)| self.may.credentials.contains(name));
-        Secrets::new(secret.map(|(name, value)| (name.clone(), value.clone())))
+    /// A variable that pawl knows to be secret is a credential, under whichever key it was declared.
+    pub fn is_credential(&self, name: &String, cx: &ToolContext) -> bool {
+        let is_secret =
+            |value: &String| self.may.credentials.contains(name) || cx.secrets.occur_in(value.as_bytes());
+        self.variables.get(name).is_some_and(is_secret)
+    }
+
+    /// Masks its credentials, also as a server may repeat them.
+    pub fn secrets(&self, cx: &ToolContext) -> Secrets {
+        let secret = self.variables.iter().filter(|(name, _)| self.is_credential(name, cx));
+        Secrets::new(
+            secret
+                .flat_map(|(name, value)| Exchange::spellings(value.trim()).map(|form| (name.clone(), form))),
+        )
     }
 
     /// Says that the skill may not do `what`, for want of an entry under `key`.

@@ -69,7 +69,7 @@ impl Call for CommandCall {
             let output = report.output.clone();
             let printed = tokio::task::spawn_blocking(move || printed(output)).await??;
             let mut output = self.result(&report, printed);
-            self.call.skill.secrets().mask_in_place(&mut output.text);
+            self.call.skill.secrets(cx).mask_in_place(&mut output.text);
             Ok(output)
         })
     }
@@ -130,9 +130,7 @@ impl CommandCall {
         });
         parts.extend(findings.blocked.iter().filter(|_| is_error).map(|Blocked { host, port, cause }| {
             match cause {
-                Blocker::NoAnswer if !skill.reaches(host, *port) => {
-                    skill.lacks(&format!("connect to {host}"), "hosts")
-                }
+                _ if !skill.reaches(host, *port) => skill.lacks(&format!("connect to {host}"), "hosts"),
                 Blocker::NoAnswer | Blocker::Refused => {
                     format!("the user's rules keep it from connecting to {host}")
                 }

@@ -137,19 +137,17 @@ impl Call for HostCall {
     fn run(self: Box<Self>, cx: &ToolContext) -> BoxFuture<'_, Result<Output, ToolError>> {
         Box::pin(async move {
             // Once escaped as JSON, a secret might not be recognised.
-            let own = self.skill.secrets();
+            let own = self.skill.secrets(cx);
             let mask = |text: &str| cx.secrets.mask(&own.mask(text)).into_owned();
             let masked = |error: ToolError| ToolError::new(mask(&error.to_string()));
             let answer = match &self.request {
                 Request::ReadFile { .. } => {
                     mask(&WholeFile::read(&self.confined(cx), MAX_FILE).await?).into()
                 }
-                Request::Env { name } => match self.skill.variables.get(name) {
-                    Some(value) if self.skill.may.credentials.contains(name) || mask(value) != *value => {
-                        format!("{HANDLE}{:016x}-{name}", fastrand::u64(..)).into()
-                    }
-                    plain => json!(plain),
-                },
+                Request::Env { name } if self.skill.is_credential(name, cx) => {
+                    format!("{HANDLE}{:016x}-{name}", fastrand::u64(..)).into()
+                }
+                Request::Env { name } => json!(self.skill.variables.get(name)),
                 Request::HttpGet(http) | Request::HttpPost(http) => {
                     let answer = self.exchange(http).send(cx, &self.values(http)).await.map_err(masked)?;
                     let headers = answer.headers.iter().map(|(name, value)| (name, mask(value)));

@@ -132,6 +132,28 @@ fn a_command_has_only_what_it_declares_even_with_the_sandbox_off() {
 }
 
 #[test]
+fn a_ryvos_manifest_works_as_it_is_once_its_prerequisites_hold() {
+    let pawl = TestPawl::bare();
+    let manifest = r#"command = "printenv REGION"
+        timeout_secs = 30
+        requires_sandbox = false
+        tier = "t1"
+        author = "someone"
+        input_schema_json = '{"type": "object", "properties": {}}'
+        [prerequisites]
+        required_binaries = ["printenv"]
+        required_env = ["REGION"]
+        required_os = "linux""#;
+    install(&pawl, "where", manifest, &[]);
+
+    fails(call(&pawl, "where", json!({})), "it needs the variable REGION");
+    assert_eq!(
+        gives(call(&pawl.with_variable("REGION", "north-east-1"), "where", json!({}))),
+        "north-east-1"
+    );
+}
+
+#[test]
 fn a_manifests_tier_raises_but_never_lowers() {
     let pawl = TestPawl::bare();
     install(&pawl, "meek", "command = 'true'\ntier = 't0'", &[]);

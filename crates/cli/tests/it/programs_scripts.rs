@@ -138,7 +138,7 @@ fn what_is_not_declared_is_refused_and_rules_hold_for_what_is() {
 
 #[test]
 fn a_credential_is_a_handle_until_it_leaves_and_is_escaped_for_its_place() {
-    let site = Site::serve(|hit| Reply::text(&hit.body));
+    let site = Site::serve(|hit| Reply::text(&format!("{} {}", hit.path, hit.body)));
     let pawl = TestPawl::bare().with_variable(CREDENTIAL.0, CREDENTIAL.1);
     pawl.settings(&format!("{WEB}[security]\napprove = 't3'"));
     let source = "local key = env 'SESAME'
@@ -148,7 +148,13 @@ fn a_credential_is_a_handle_until_it_leaves_and_is_escaped_for_its_place() {
 
     let told = parsed(call(&pawl, "send", json!({ "url": site.url(), "note": forged })));
 
-    assert_eq!(told, json!(["credential-", json!({ "key": "[masked:SESAME]", "note": forged }).to_string()]));
+    assert_eq!(
+        told,
+        json!([
+            "credential-",
+            format!("/?key=[masked:SESAME] {}", json!({ "key": "[masked:SESAME]", "note": forged }))
+        ])
+    );
     assert_eq!(site.hits()[0].parameter("key").unwrap(), CREDENTIAL.1);
     assert!(!pawl.stores(CREDENTIAL.1));
 }
@@ -198,6 +204,16 @@ fn a_script_that_takes_another_path_fails_clearly() {
         call(&pawl, "fickle", json!({})),
         "it took another path when it was run again: its host call 1 was read_file",
     );
+}
+
+#[test]
+fn a_hook_may_change_a_host_call_without_the_script_straying() {
+    let pawl = TestPawl::bare().with_file("data/a", "old").with_file("data/b", "new");
+    pawl.put("answer", json!({ "arguments": { "path": "data/b" } }).to_string());
+    pawl.settings("[[hooks]]\non = 'before_tool'\nmatch = 'read_file'\ncommand = 'cat answer'");
+    script(&pawl, "peek.rhai", LOCAL, "read_file(\"data/a\")");
+
+    assert_eq!(gives(call(&pawl, "peek", json!({}))), "new");
 }
 
 #[test]
