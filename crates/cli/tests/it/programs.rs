@@ -134,7 +134,8 @@ fn a_command_has_only_what_it_declares_even_with_the_sandbox_off() {
 #[test]
 fn a_ryvos_manifest_works_as_it_is_once_its_prerequisites_hold() {
     let pawl = TestPawl::bare();
-    let manifest = r#"command = "printenv REGION"
+    let manifest = r#"command = """printenv REGION
+        """
         timeout_secs = 30
         requires_sandbox = false
         tier = "t1"
@@ -144,7 +145,7 @@ fn a_ryvos_manifest_works_as_it_is_once_its_prerequisites_hold() {
         required_binaries = ["printenv"]
         required_env = ["REGION"]
         required_os = "linux""#;
-    install(&pawl, "where", manifest, &[]);
+    install(&pawl, "where", &manifest.replace('\n', "\r\n"), &[]);
 
     fails(call(&pawl, "where", json!({})), "it needs the variable REGION");
     assert_eq!(

@@ -76,7 +76,8 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<Self, ManifestError> {
         let path = folder.join(MANIFEST);
         let bytes = load(&path).map_err(|source| ManifestError::Unreadable { path: path.clone(), source })?;
-        let text = decode(&bytes);
+        // A shell would take the carriage returns in a command of several lines for part of its words.
+        let text = decode(&bytes).replace("\r\n", "\n");
         Self::parse(&text, folder).map_err(|Fault(span, fault)| {
             let before = text.bytes().take(span.map_or(0, |span| span.start));
             ManifestError::Invalid { path, line: before.filter(|byte| *byte == b'\n').count() + 1, fault }
