@@ -57,11 +57,13 @@ const MAX_IDLE_CELLS: usize = 8;
 /// The most guarded files that one result names.
 const MAX_REPORTED: usize = 20;
 
+/// Cells share a network if they have the same means, and a guest of the same name or none.
+type Users = (Means, Option<String>);
+
 /// The sandbox of one session.
 pub struct Cells {
     temp: PathBuf,
-    /// Each with the name of its guest, if it has one.
-    networks: Vec<((Means, Option<String>), Rc<Network>)>,
+    networks: Vec<(Users, Rc<Network>)>,
     cells: Vec<Rc<Cell>>,
 }
 
