@@ -21,20 +21,31 @@ const MAX_BYTES: u64 = 20 * 1024 * 1024;
 const MAX_FILES: usize = 20;
 const TEXT: &str = "text/plain";
 
+/// Text, an image or a PDF.
+#[derive(Clone, Debug)]
+pub enum Attached {
+    File(PathBuf),
+    Content { name: String, bytes: Vec<u8> },
+}
+
 pub(crate) struct Loaded {
     name: String,
     media_type: &'static str,
     content: Vec<u8>,
 }
 
-pub(crate) async fn load(paths: &[PathBuf], guard: &Guard) -> Result<Vec<Loaded>, Error> {
-    if paths.len() > MAX_FILES {
-        return Err(Error::usage(format!("{} files are attached; the limit is {MAX_FILES}", paths.len())));
+pub(crate) async fn load(all: Vec<Attached>, guard: &Guard) -> Result<Vec<Loaded>, Error> {
+    if all.len() > MAX_FILES {
+        return Err(Error::usage(format!("{} files are attached; the limit is {MAX_FILES}", all.len())));
     }
     let mut files = Vec::new();
-    for path in paths {
-        let unfit = |kind, why| Error::new(kind, format!("can't attach {}: {why}", path.display()));
-        let mut file = load_one(path).map_err(|why| unfit(ErrorKind::Settings, why))?;
+    for attached in all {
+        let (label, file) = match attached {
+            Attached::File(path) => (path.display().to_string(), read(&path)),
+            Attached::Content { name, bytes } => (name.clone(), identify(name, bytes)),
+        };
+        let unfit = |kind, why| Error::new(kind, format!("can't attach {label}: {why}"));
+        let mut file = file.map_err(|why| unfit(ErrorKind::Settings, why))?;
         if file.media_type == TEXT {
             let mut text = String::from_utf8_lossy(&file.content).into_owned();
             let screened = guard.screen_attachment(&mut text).await;
@@ -46,10 +57,15 @@ pub(crate) async fn load(paths: &[PathBuf], guard: &Guard) -> Result<Vec<Loaded>
     Ok(files)
 }
 
-fn load_one(path: &Path) -> Result<Loaded, String> {
+fn read(path: &Path) -> Result<Loaded, String> {
     let mut content = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));
-    if read.map_err(|error| error.to_string())? as u64 > MAX_BYTES {
+    read.map_err(|error| error.to_string())?;
+    identify(path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned(), content)
+}
+
+fn identify(name: String, mut content: Vec<u8>) -> Result<Loaded, String> {
+    if content.len() as u64 > MAX_BYTES {
         return Err(format!(
             "it is over {} MiB; name it in the task instead, and pawl reads it in parts",
             MAX_BYTES >> 20
@@ -66,7 +82,6 @@ fn load_one(path: &Path) -> Result<Loaded, String> {
             TEXT
         }
     };
-    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
     Ok(Loaded { name, media_type, content })
 }
 

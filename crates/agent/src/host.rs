@@ -10,8 +10,8 @@ pub trait Host: Send + Sync {
     fn notice(&self, _text: &str) {}
 
     /// Whether a model of this size may be downloaded.
-    fn allow_download(&self, _model: &str, _bytes: u64) -> bool {
-        false
+    fn allow_download<'a>(&'a self, _model: &'a str, _bytes: u64) -> BoxFuture<'a, bool> {
+        Box::pin(async { false })
     }
 
     fn download_progress(&self, _done: u64, _total: u64) {}

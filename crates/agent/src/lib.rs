@@ -6,12 +6,17 @@ mod approvals;
 mod attachments;
 mod audit;
 mod catalog;
+mod contents;
+mod conversation;
 mod costs;
+#[doc(hidden)]
+pub mod describe;
 mod embedder;
 mod error;
 mod guard;
 mod hooks;
 mod host;
+mod inbox;
 mod mcp;
 mod memory;
 mod model;
@@ -60,15 +65,22 @@ pub fn supervise_if_asked() {
 #[doc(hidden)]
 pub mod internal {
     pub use pawl_config::{Entry as Setting, Flag};
-    pub use pawl_core::{approval, event, extension, hook, journal, memory, message, model, policy, text};
+    pub use pawl_core::{
+        approval, budget, event, extension, hook, inbox, journal, memory, message, model, policy, text, todo,
+    };
     pub use pawl_engine::{Explanation, Update, check_requests};
     pub use pawl_files::{Conflict, OnConflict};
     pub use pawl_memory::{Added, Draft, Step};
 
     pub use crate::{
         approvals::OpenApproval,
+        attachments::Attached,
         audit::AuditEntry,
         catalog::ModelInfo,
+        contents::Changed,
+        conversation::{
+            Conversation, Download, Happening, Happenings, Message, Mode, Sandboxing, State, Waiting,
+        },
         costs::{Cost, CostKey},
         mcp::surface as mcp,
         rewind::Rewind,

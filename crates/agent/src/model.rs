@@ -5,13 +5,21 @@ use std::{
     time::Duration,
 };
 
-use pawl_config::{ModelSettings, Settings};
+use pawl_config::{AgentSettings, ModelSettings, Settings};
 use pawl_core::{budget::Measure, model::Model};
 use pawl_engine::{Chain, Route};
 
 use crate::{Error, Pawl, catalog::facts};
 
 impl Pawl {
+    /// Those of an agent, or of the model that was chosen in place of its own.
+    pub(crate) fn model_settings(&self, agent: &AgentSettings, chosen: Option<&str>) -> ModelSettings {
+        let own = self.settings.model_for(agent);
+        chosen
+            .filter(|id| own.id.as_deref() != Some(id))
+            .map_or_else(|| own.clone(), |id| own.for_fallback(id))
+    }
+
     /// A fault in a fallback's settings shows now, not when it is needed.
     pub(crate) async fn chain(&self, all: &Settings, chosen: &ModelSettings) -> Result<Chain, Error> {
         let mut routes = vec![self.route(all, chosen).await?];
@@ -164,7 +172,7 @@ pub(crate) struct Downloads<'a>(pub &'a dyn crate::Host);
 
 #[cfg(feature = "local")]
 impl pawl_local::Downloads for Downloads<'_> {
-    fn consent(&self, model: &str, bytes: u64) -> bool {
+    fn consent<'a>(&'a self, model: &'a str, bytes: u64) -> pawl_core::BoxFuture<'a, bool> {
         self.0.allow_download(model, bytes)
     }
 

@@ -38,9 +38,12 @@ pub struct Pawl {
     pub(crate) mcp: crate::mcp::Connections,
     pub(crate) visits: crate::hooks::Visits,
     pub(crate) skills: crate::skills::Skills,
+    /// Whether a person follows the runs as they go.
+    pub(crate) is_attended: bool,
     store: OnceCell<Arc<SqliteJournal>>,
 }
 
+#[derive(Clone)]
 #[must_use]
 pub struct Builder {
     directory: PathBuf,
@@ -226,6 +229,7 @@ impl Builder {
             mcp: Default::default(),
             visits: Default::default(),
             skills: Default::default(),
+            is_attended: false,
             store: OnceCell::new_with(store),
         };
         if !lenient {

@@ -45,17 +45,22 @@ impl Pawl {
     /// What `resume` means when no session is named: this folder's latest that is unfinished, else its latest.
     #[doc(hidden)]
     pub async fn session_to_resume(&self) -> Result<SessionId, Error> {
-        let workspace = self.workspace_of(self.settings.agent("default")?)?;
-        let at_rest = |session: &SessionSummary| session.interrupted || session.status == Status::Waiting;
-        match self
-            .unfinished()
-            .await?
-            .into_iter()
-            .find(|session| session.workspace == workspace && at_rest(session))
-        {
+        match self.left_unfinished().await? {
             Some(session) => Ok(session.id),
             None => self.latest_session(None).await,
         }
+    }
+
+    /// This folder's latest session whose run was interrupted or waits.
+    #[doc(hidden)]
+    pub async fn left_unfinished(&self) -> Result<Option<SessionSummary>, Error> {
+        let workspace = self.workspace_of(self.settings.agent("default")?)?;
+        let at_rest = |session: &SessionSummary| session.interrupted || session.status == Status::Waiting;
+        Ok(self
+            .unfinished()
+            .await?
+            .into_iter()
+            .find(|session| session.workspace == workspace && at_rest(session)))
     }
 
     /// The sessions whose run is unfinished and that no process drives, the most recently used first.

@@ -1,8 +1,11 @@
 //! From a task to a run: the session's lease, the agent, its model and its prompt.
 
+use std::sync::Arc;
+
 use pawl_core::{
     CancellationToken,
     event::{Input, RunStart},
+    inbox::{Manner, Queued},
     message::ToolCall,
 };
 use pawl_engine::{Tape, UNTRUSTED, Work};
@@ -24,20 +27,37 @@ impl Pawl {
                 "the schema is no valid JSON Schema: {fault}. It can't refer to other documents"
             )));
         }
-        let session = match task.session {
+        let session = match task.session.clone() {
             Some(id) => id,
             None => random_id(10).parse().map_err(Error::usage)?,
         };
         let tape = Tape::open(self.journal().await?, session).await?;
+        self.prepare_in(tape, task, None).await
+    }
+
+    /// `queued` is the task as the inbox has it, with its id, its stored files and its caller.
+    pub(crate) async fn prepare_in(
+        &self,
+        tape: Tape,
+        task: Task,
+        queued: Option<Queued>,
+    ) -> Result<Prepared, Error> {
+        let Manner { agent: name, model, plan, approve } = task.manner;
+        let (run, stored, caller) = match queued {
+            Some(Queued { id, input, .. }) => (id, input.attachments, input.caller),
+            None => (random_id(16), Vec::new(), self.caller.clone()),
+        };
         let latest = tape.state().run().map(|run| run.start().agent.clone());
-        let name = task.agent.or(latest).unwrap_or_else(|| "default".into());
+        let name = name.or(latest).unwrap_or_else(|| "default".into());
         let agent = self.settings.agent(&name)?;
         let workspace = self.workspace_of(agent)?;
         let tools = self.toolbox(&self.settings, &name, &workspace).await?;
-        let settings = self.settings.model_for(agent);
-        let caller = self.caller.clone();
+        let settings = self.model_settings(agent, model.as_deref());
+        let mut limits = self.settings.limits;
+        limits.approve = approve.map_or(limits.approve, |tier| tier.min(limits.approve));
 
         let mut engine = self.engine(&self.settings, &workspace, tools).await?;
+        Arc::make_mut(&mut engine.guard.policy).approve = limits.approve;
 
         let mut wants = Vec::new();
         let work = match task.what {
@@ -46,9 +66,10 @@ impl Pawl {
                 let expansion = self.expand(text, &workspace, tape.id()).await?;
                 let text = expansion.text;
                 wants = expansion.wants;
-                let files = attachments::load(&task.attachments, &engine.guard).await?;
+                let files = attachments::load(task.attachments, &engine.guard).await?;
                 engine.models = self.chain(&self.settings, &settings).await?;
-                let attachments = attachments::store(files, &*self.journal().await?, tape.id()).await?;
+                let attachments =
+                    [stored, attachments::store(files, &*self.journal().await?, tape.id()).await?].concat();
                 let (system, from_project) = self.system_prompt(&name, &workspace, &engine).await?;
                 let tainted = !engine.guard.trusted
                     && (from_project || expansion.is_strangers || !attachments.is_empty());
@@ -63,13 +84,13 @@ impl Pawl {
                 Work::Call { call: ToolCall::parse(random_id(10), tool, &text), caller }
             }
         };
-        let (model, limits) = (engine.models.id().into(), self.settings.limits);
+        let model = engine.models.id().into();
         // Words about a plan that is still open don't accept it.
-        let plan = task.plan
+        let plan = plan
             || tape.state().open_run().is_some_and(|run| run.is_planning())
                 && matches!(work, Work::Converse { .. });
         let start = RunStart { agent: name, model, workspace, limits, plan, schema: task.schema };
-        let task = pawl_engine::Task { run: random_id(16), start, work };
+        let task = pawl_engine::Task { run, start, work };
         self.prepared(tape, Plan::Start(engine, Box::new(task), wants)).await
     }
 
@@ -84,7 +105,7 @@ impl Pawl {
     }
 }
 
-fn check_prompt(text: &str) -> Result<(), Error> {
+pub(crate) fn check_prompt(text: &str) -> Result<(), Error> {
     if text.trim().is_empty() {
         return Err(Error::usage(
             "the task is empty; say what to do, as in: pawl run \"explain this project\"",

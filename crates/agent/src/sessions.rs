@@ -3,7 +3,7 @@
 use pawl_config::AgentSettings;
 use pawl_core::{
     CancellationToken,
-    event::Record,
+    event::{Event, Record},
     id::SessionId,
     journal::{SessionFilter, SessionSummary},
     toolbox::Toolbox,
@@ -46,6 +46,30 @@ impl Pawl {
     pub async fn events(&self, id: &SessionId) -> Result<Vec<Record>, Error> {
         let records = pawl_engine::read_until(&*self.journal().await?, id, u64::MAX).await?;
         if records.is_empty() { Err(Error::no_session(id)) } else { Ok(records) }
+    }
+
+    /// The session's last `count` events, leaving out those that a rewind has undone.
+    #[doc(hidden)]
+    pub async fn recent_events(&self, id: &SessionId, count: usize) -> Result<Vec<Record>, Error> {
+        let journal = self.journal().await?;
+        let mut end = journal.last(id).await?.map_or(0, |last| last.seq);
+        let mut found = Vec::new();
+        while end > 0 && found.len() < count {
+            let wanted = (count - found.len()).min(usize::try_from(end).unwrap_or(usize::MAX));
+            let page = journal.read(id, end - wanted as u64, wanted).await?;
+            end -= wanted as u64;
+            for record in page.into_iter().rev() {
+                let back_to = if let Event::Rewound { to, .. } = record.event { Some(to) } else { None };
+                let seq = record.seq;
+                found.push(record);
+                if let Some(to) = back_to {
+                    end = to.min(seq - 1);
+                    break;
+                }
+            }
+        }
+        found.reverse();
+        Ok(found)
     }
 
     /// Has the session's model sum up its older messages now. Gives the estimated tokens of a request before and after.

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use pawl_core::{
     event::{Failure, Outcome, Status},
     id::SessionId,
+    inbox::Manner,
     message::Usage,
 };
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, attachments::Attached};
 
 /// Something for an agent to do, in a new session unless one is named.
 #[derive(Clone, Debug)]
@@ -18,9 +19,8 @@ use crate::{Error, ErrorKind};
 pub struct Task {
     pub(crate) what: What,
     pub(crate) session: Option<SessionId>,
-    pub(crate) agent: Option<String>,
-    pub(crate) attachments: Vec<PathBuf>,
-    pub(crate) plan: bool,
+    pub(crate) manner: Manner,
+    pub(crate) attachments: Vec<Attached>,
     pub(crate) schema: Option<Value>,
 }
 
@@ -44,7 +44,7 @@ impl Task {
     }
 
     fn of(what: What) -> Self {
-        Self { what, session: None, agent: None, attachments: Vec::new(), plan: false, schema: None }
+        Self { what, session: None, manner: Manner::default(), attachments: Vec::new(), schema: None }
     }
 
     /// Creates this session or continues it.
@@ -53,13 +53,15 @@ impl Task {
     }
 
     /// The default is the session's latest agent, else `default`.
-    pub fn agent(self, name: impl Into<String>) -> Self {
-        Self { agent: Some(name.into()), ..self }
+    pub fn agent(mut self, name: impl Into<String>) -> Self {
+        self.manner.agent = Some(name.into());
+        self
     }
 
     /// Lets the run change nothing until a person has accepted its plan.
-    pub fn plan_first(self) -> Self {
-        Self { plan: true, ..self }
+    pub fn plan_first(mut self) -> Self {
+        self.manner.plan = true;
+        self
     }
 
     /// Holds the answer to a JSON Schema. [`RunResult::value`] then gives it.
@@ -69,7 +71,7 @@ impl Task {
 
     /// Sends a text file, an image or a PDF along.
     pub fn attach(mut self, path: impl Into<PathBuf>) -> Self {
-        self.attachments.push(path.into());
+        self.attachments.push(Attached::File(path.into()));
         self
     }
 }

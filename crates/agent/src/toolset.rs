@@ -6,6 +6,7 @@ use pawl_config::{AgentSettings, Settings};
 use pawl_core::{
     policy::{HOST, UNSANDBOXED, matches_name},
     text::did_you_mean,
+    todo,
     toolbox::Toolbox,
 };
 use serde::Serialize;
@@ -101,7 +102,10 @@ impl Pawl {
                 pinned = only;
             }
         }
-        let (tools, faults) = tools.pin(pinned).await;
+        let for_people =
+            ["ask_user", todo::TOOL].into_iter().filter(|name| self.is_attended && tools.may_have(name));
+        let pinned: Vec<_> = pinned.iter().cloned().chain(for_people.map(String::from)).collect();
+        let (tools, faults) = tools.pin(&pinned).await;
         faults.iter().for_each(|fault| self.host.notice(fault));
         Ok(tools)
     }

@@ -3,6 +3,7 @@
 use clap::Args;
 use pawl_agent::{
     Error, Pawl,
+    internal::text::exact,
     internal::{
         OpenApproval,
         approval::{Answer, Lasts, Verdict},
@@ -11,8 +12,7 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, ListFormat},
-    open, open_anyway, output,
-    terminal::{self, exact},
+    open, open_anyway, output, terminal,
 };
 
 #[derive(Args)]

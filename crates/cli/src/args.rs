@@ -21,6 +21,8 @@ pub enum Command {
     Resume(ResumeArgs),
     /// Cancel a run and end its commands, from any process
     Stop(StopArgs),
+    /// Converse with a host program, in JSON lines on standard input and output
+    Stdio(crate::stdio::StdioArgs),
     /// List what runs are waiting for
     Approvals(Format),
     /// Let a waiting run go on; `pawl resume` then continues it

@@ -3,14 +3,14 @@
 use clap::{Args, ValueEnum};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use pawl_agent::{
-    Error, Pawl, SessionId,
+    Error, Pawl, SessionId, describe,
     internal::{Cost, CostKey},
 };
 use serde_json::{Value, json};
 
 use crate::{
     args::{Format, ListFormat},
-    describe, output, terminal,
+    output, terminal,
 };
 
 #[derive(Args)]

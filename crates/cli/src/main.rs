@@ -3,7 +3,7 @@
 mod approvals;
 mod args;
 mod costs;
-mod describe;
+mod events;
 mod knowledge;
 mod lists;
 mod markdown;
@@ -20,6 +20,7 @@ mod rewind;
 mod run;
 mod sessions;
 mod skills;
+mod stdio;
 mod terminal;
 mod upkeep;
 
@@ -56,6 +57,7 @@ async fn dispatch(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::Run(args) => return run::task(args).await,
         Command::Resume(args) => return run::resume(args).await,
+        Command::Stdio(args) => return stdio::serve(args).await,
         Command::Stop(args) => run::stop(&open_anyway().await?, args).await?,
         Command::Approvals(format) => approvals::list(&open_anyway().await?, format).await?,
         Command::Approve(args) => approvals::approve(args).await?,

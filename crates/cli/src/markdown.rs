@@ -2,7 +2,7 @@
 
 use pawl_agent::internal::event::{Event, Record};
 
-use crate::describe;
+use pawl_agent::describe;
 
 pub fn document(records: &[Record]) -> String {
     let title = records.first().map(|first| format!("# Session {}", code(first.session.as_str())));

@@ -3,6 +3,7 @@
 use clap::{Args, Subcommand, ValueEnum};
 use pawl_agent::{
     Error, Pawl,
+    internal::text::exact,
     internal::{
         mcp::{Login, McpScope, NewServer, OfferKind, State},
         text::one_line,
@@ -11,8 +12,7 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, ListFormat},
-    lists, open, open_anyway, output,
-    terminal::{self, exact},
+    lists, open, open_anyway, output, terminal,
 };
 
 #[derive(Subcommand)]

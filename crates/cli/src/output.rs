@@ -2,10 +2,8 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use pawl_agent::{Error, ErrorKind};
+use pawl_agent::{Error, ErrorKind, internal::text::visible};
 use serde::Serialize;
-
-use crate::terminal::visible;
 
 pub fn text(text: &str) -> Result<(), Error> {
     if io::stdout().is_terminal() { write(visible(text).as_bytes()) } else { write(text.as_bytes()) }

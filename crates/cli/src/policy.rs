@@ -3,6 +3,7 @@
 use clap::{Args, Subcommand};
 use pawl_agent::{
     Error, Pawl, SessionId,
+    internal::text::exact,
     internal::{
         Explanation,
         policy::{Action, Rule},
@@ -12,8 +13,7 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, ListFormat, SettingFlags},
-    lists, open, open_anyway, output,
-    terminal::{self, exact},
+    lists, open, open_anyway, output, terminal,
 };
 
 #[derive(Subcommand)]

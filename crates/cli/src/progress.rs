@@ -6,19 +6,18 @@
 use std::io::{self, IsTerminal};
 
 use pawl_agent::{
-    Error, ErrorKind, RunResult,
+    Error, ErrorKind, RunResult, describe,
     internal::{
         Update,
         event::{Event, Record, Status, Waiting},
         hook::Moment,
         message::ToolCall,
         model::Delta,
-        text::one_line,
+        text::{exact, one_line},
     },
 };
-use serde_json::json;
 
-use crate::{args::RunFormat, describe, output, terminal};
+use crate::{args::RunFormat, events::Events, output, terminal};
 
 pub struct Progress {
     format: RunFormat,
@@ -29,44 +28,34 @@ pub struct Progress {
     shown: bool,
     /// The calls of the latest reply.
     calls: Vec<ToolCall>,
-    /// The ids of those that were started as commands.
+    /// The ids of the calls that were started as commands.
     commands: Vec<String>,
-    finished: Option<String>,
+    events: Events,
     failure: Option<Error>,
 }
 
 impl Progress {
     pub fn new(format: RunFormat) -> Self {
-        let (held, shown, calls, commands, finished, failure) = Default::default();
-        Self { format, streams: io::stdout().is_terminal(), held, shown, calls, commands, finished, failure }
+        let (held, shown, calls, commands, events, failure) = Default::default();
+        Self { format, streams: io::stdout().is_terminal(), held, shown, calls, commands, events, failure }
     }
 
     /// A failure to print is kept for the end, as it is no reason to stop the run.
     pub fn show(&mut self, update: Update<'_>) {
+        match update {
+            Update::Recorded(Record { event: Event::ToolStarted(started), .. }) => {
+                self.commands.extend(started.intent.unlisted_files.then(|| started.id.clone()));
+            }
+            Update::Recorded(Record { event: Event::ModelReplied { .. }, .. }) => self.commands.clear(),
+            // A command's output comes whole, with its result.
+            Update::Progress { call, .. } if self.commands.iter().any(|id| id == call) => return,
+            Update::Recorded(_) | Update::Streaming { .. } | Update::Progress { .. } => {}
+        }
         let shown = match (self.format, update) {
             (RunFormat::Json, _) => Ok(()),
-            (RunFormat::StreamJson, Update::Recorded(record)) => {
-                self.finished = matches!(record.event, Event::RunFinished(_)).then(|| record.run.clone());
-                output::json(record)
-            }
-            (RunFormat::StreamJson, Update::Streaming { session, run, delta }) => {
-                let (kind, text) = match delta {
-                    Delta::Text(text) => ("text_delta", text),
-                    Delta::Reasoning(text) => ("reasoning_delta", text),
-                };
-                let time = jiff::Timestamp::now();
-                output::json(
-                    &json!({ "time": time, "session": session, "run": run, "type": kind, "text": text }),
-                )
-            }
+            (RunFormat::StreamJson, update) => self.events.print(update),
             (RunFormat::Text, Update::Streaming { delta: Delta::Text(text), .. }) if self.streams => {
                 self.stream(text)
-            }
-            (RunFormat::StreamJson, Update::Progress { session, run, call, text }) => {
-                let time = jiff::Timestamp::now();
-                output::json(
-                    &json!({ "time": time, "session": session, "run": run, "type": "tool_progress", "id": call, "text": text }),
-                )
             }
             (RunFormat::Text, Update::Progress { text, .. }) => {
                 text.lines().for_each(|line| terminal::aside(&format!("  {}", one_line(line, 160))));
@@ -97,16 +86,12 @@ impl Progress {
         match &record.event {
             Event::ModelReplied { reply, .. } => {
                 self.shown = streamed;
-                self.commands.clear();
                 self.calls.clone_from(&reply.tool_calls);
                 if !streamed && !reply.tool_calls.is_empty() && !reply.text.trim().is_empty() {
                     terminal::say(reply.text.trim());
                 }
             }
-            Event::ToolStarted(started) => {
-                self.commands.extend(started.intent.unlisted_files.then(|| started.id.clone()));
-                self.announce(&started.id);
-            }
+            Event::ToolStarted(started) => self.announce(&started.id),
             Event::ToolFinished(finished) if finished.is_error && !self.calls.is_empty() => {
                 self.announce(&finished.id);
                 // A command's verdict follows its output. Every other failure starts with its cause.
@@ -156,6 +141,8 @@ impl Progress {
             | Event::PluginChanged(_)
             | Event::McpToolsTrusted { .. }
             | Event::Mended(_)
+            | Event::InputQueued { .. }
+            | Event::InputDequeued { .. }
             | Event::Remembered(_)
             | Event::Learned(_)
             | Event::Forgotten { .. }
@@ -177,13 +164,7 @@ impl Progress {
         let outcome = &result.outcome;
         match self.format {
             RunFormat::Json => output::json(result)?,
-            RunFormat::StreamJson if self.finished.is_some() && self.finished == result.run => {}
-            // The journal has no new event to end the stream with, so this one has no `seq`.
-            RunFormat::StreamJson => {
-                let mut event = json!(result);
-                (event["type"], event["time"]) = ("run_finished".into(), json!(jiff::Timestamp::now()));
-                output::json(&event)?;
-            }
+            RunFormat::StreamJson => self.events.end(result)?,
             RunFormat::Text if self.held.take().is_some() => output::text("\n")?,
             RunFormat::Text
                 if let Some(value) = &outcome.value
@@ -215,7 +196,7 @@ impl Progress {
             terminal::say(&format!(
                 "waiting: {}\nAnswer with `pawl approve {id}` or `pawl deny {id}` and then `pawl resume {session}`, \
                  or with `pawl resume {session} --answer TEXT`",
-                terminal::exact(prompt.trim_end())
+                exact(prompt.trim_end())
             ));
         }
         if let (RunFormat::Text, Some(session), Some(_)) = (self.format, &result.session, &result.run)

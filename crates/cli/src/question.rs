@@ -11,7 +11,7 @@ use std::{
 use pawl_agent::internal::{
     approval::{About, Answer, Approval},
     policy::Rule,
-    text::one_line,
+    text::{exact, one_line},
 };
 use rustix::{
     fs::{Mode, OFlags},
@@ -19,7 +19,7 @@ use rustix::{
     termios::{QueueSelector, tcflush, tcgetpgrp},
 };
 
-use crate::terminal::{self, exact};
+use crate::terminal;
 
 /// A terminal can't be waited on in the same way on every system, and a blocked thread would steal the next answer.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(25);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use pawl_agent::{
-    Error, ErrorKind, Pawl, RunResult,
+    Error, ErrorKind, Pawl, RunResult, describe,
     internal::{
         Update, check_requests,
         event::{Event, Record},
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use crate::{
     args::{ReplayArgs, RunFormat},
-    describe, output,
+    output,
     progress::Progress,
     terminal,
 };

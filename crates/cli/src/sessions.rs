@@ -2,11 +2,11 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use pawl_agent::{Error, Pawl, SessionId, internal::text};
+use pawl_agent::{Error, Pawl, SessionId, describe, internal::text};
 
 use crate::{
     args::{ExportFormat, Format, ListFormat, SessionsCommand},
-    describe, lists, markdown, output, terminal,
+    lists, markdown, output, terminal,
 };
 
 pub async fn dispatch(pawl: &Pawl, command: SessionsCommand) -> Result<(), Error> {

@@ -6,6 +6,7 @@ use clap::{
 };
 use pawl_agent::{
     Error, ErrorKind, Pawl, SessionId,
+    internal::text::exact,
     internal::{
         skills::{Kind, Offer, Status},
         text::one_line,
@@ -14,8 +15,7 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, SettingFlags},
-    lists, open, open_anyway, output,
-    terminal::{self, exact},
+    lists, open, open_anyway, output, terminal,
 };
 
 #[derive(Subcommand)]

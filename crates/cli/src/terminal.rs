@@ -1,7 +1,6 @@
 //! The person at the terminal: messages on standard error, questions, and the download bar.
 
 use std::{
-    borrow::Cow,
     fs::File,
     io::{self, BufRead, BufReader, IsTerminal, Write},
     sync::{Mutex, PoisonError},
@@ -10,39 +9,13 @@ use std::{
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use pawl_agent::{
     BoxFuture, Error, ErrorKind, Host,
-    internal::approval::{Answer, Approval},
+    internal::{
+        approval::{Answer, Approval},
+        text::visible,
+    },
 };
 
 use crate::question;
-
-/// `text` with control characters shown as symbols, so that it can't give orders to a terminal.
-pub fn visible(text: &str) -> Cow<'_, str> {
-    let hidden = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(hidden) {
-        return text.into();
-    }
-    let show = |c: char| match c {
-        c if !hidden(c) => c,
-        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        _ => char::REPLACEMENT_CHARACTER,
-    };
-    text.replace("\r\n", "\n").chars().map(show).collect()
-}
-
-/// Likewise, for what a person approves: nothing is left out, and what takes no room is spelled out.
-pub fn exact(text: &str) -> String {
-    let show = |c: char| match c {
-        '\n' | '\t' | ' '..='~' => c.to_string(),
-        '\0'..='\x1f' => visible(&c.to_string()).into_owned(),
-        // After a letter, so that an accent counts as printable.
-        _ if format!("a{c}").escape_debug().count() == 2 => c.to_string(),
-        _ => c.escape_unicode().to_string(),
-    };
-    text.chars().map(show).collect()
-}
 
 /// Prints a line on standard error.
 pub fn say(text: &str) {
@@ -107,12 +80,14 @@ impl Host for Terminal {
         Box::pin(question::ask(approval))
     }
 
-    fn allow_download(&self, model: &str, bytes: u64) -> bool {
+    fn allow_download<'a>(&'a self, model: &'a str, bytes: u64) -> BoxFuture<'a, bool> {
         self.notice(&format!(
             "{model} runs on this machine and needs a download of {}, once.",
             DecimalBytes(bytes)
         ));
-        ask("Download it? [Y/n]").is_none_or(|answer| matches!(answer.as_str(), "" | "y" | "yes"))
+        Box::pin(async {
+            ask("Download it? [Y/n]").is_none_or(|answer| matches!(answer.as_str(), "" | "y" | "yes"))
+        })
     }
 
     fn download_progress(&self, done: u64, total: u64) {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::message::Usage;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     Turns,
@@ -101,5 +103,35 @@ impl std::ops::AddAssign for Used {
         self.tokens = self.tokens.saturating_add(other.tokens);
         self.ms = self.ms.saturating_add(other.ms);
         self.usd += other.usd;
+    }
+}
+
+/// The tokens and dollars of some requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub usage: Usage,
+    /// The cost of the requests whose price is known, and whether there are others.
+    pub usd: Option<f64>,
+    pub unpriced: bool,
+}
+
+impl Tally {
+    pub fn of(usage: Usage, cost_usd: Option<f64>) -> Self {
+        Self { usage, usd: cost_usd, unpriced: cost_usd.is_none() }
+    }
+
+    /// `None` if any price is unknown.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.usd.filter(|_| !self.unpriced)
+    }
+}
+
+impl std::ops::Add for Tally {
+    type Output = Self;
+
+    fn add(mut self, other: Self) -> Self {
+        self.usage += other.usage;
+        let usd = self.usd.into_iter().chain(other.usd).reduce(|one, other| one + other);
+        Self { usd, unpriced: self.unpriced || other.unpriced, ..self }
     }
 }

@@ -34,6 +34,11 @@ pub trait Commands: Send + Sync {
     /// joins the job and gives it the new [`Sandbox::hosts`]; `release` keeps its result until then.
     fn run<'a>(&'a self, job: &'a Job, cancel: &'a CancellationToken) -> Supervised<'a, Report>;
 
+    /// The file that a job's output goes to as it runs, where that can be read from here.
+    fn spool(&self, _session: &SessionId, _number: u64) -> Option<PathBuf> {
+        None
+    }
+
     /// The session's background jobs, oldest first.
     fn background<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, Vec<Report>>;
 

@@ -14,6 +14,7 @@ use crate::{
     guardrail::Stage,
     hook::Hooked,
     id::{BlobId, SessionId},
+    inbox::Queued,
     memory::{Document, Note, Recollection},
     message::{Attachment, Reply, ToolCall, ToolSpec, Usage},
     model::ErrorKind,
@@ -146,6 +147,18 @@ pub enum Event {
     },
     /// One request's use, in a spending stream. It is appended together with the reply.
     Spent(Spent),
+    /// In a session's inbox, like the next. Nothing that was queued up to event `floor` still waits.
+    InputQueued {
+        #[serde(flatten)]
+        queued: Queued,
+        floor: u64,
+    },
+    InputDequeued {
+        id: String,
+        /// If not, the session has it now.
+        withdrawn: bool,
+        floor: u64,
+    },
     /// In the stream of a failure.
     Mended(Mend),
     /// In a memory stream.
@@ -517,7 +530,9 @@ impl Event {
     /// The blobs that this event keeps alive.
     pub fn blobs(&self) -> Vec<&BlobId> {
         match self {
-            Self::InputReceived(input) => input.attachments.iter().map(|file| &file.blob).collect(),
+            Self::InputReceived(input) | Self::InputQueued { queued: Queued { input, .. }, .. } => {
+                input.attachments.iter().map(|file| &file.blob).collect()
+            }
             Self::ToolStarted(Started { intent: Intent { files, .. }, .. })
             | Self::FilesChanged(TreeChanges { files, .. })
             | Self::Rewound { files, .. } => files.iter().flat_map(FileChange::blobs).collect(),
@@ -542,6 +557,7 @@ impl Event {
             | Self::Compacted(_)
             | Self::Hinted { .. }
             | Self::Mended(_)
+            | Self::InputDequeued { .. }
             | Self::Recalled { .. }
             | Self::MemoriesDrawn(_)
             | Self::Remembered(_)

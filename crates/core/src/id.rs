@@ -11,6 +11,7 @@ pub const MAX_SESSION_ID: usize = 128;
 const STREAM: char = '$';
 const EXTENSIONS: &str = "$extensions:";
 const FAILURE: &str = "$failure:";
+const INBOX: &str = "$inbox:";
 const KNOWLEDGE: &str = "$knowledge:";
 const MEMORY: &str = "$memory:";
 const SPENDING: &str = "$spending:";
@@ -73,8 +74,13 @@ impl SessionId {
         Self(format!("{EXTENSIONS}{}", &blake3::hash(key.as_bytes()).to_hex()[..32]).into())
     }
 
+    /// The stream of the input that waits for this session.
+    pub fn inbox(&self) -> Self {
+        Self(format!("{INBOX}{}", self.file_name()).into())
+    }
+
     pub fn holds_decisions(&self) -> bool {
-        ![SPENDING, FAILURE, MEMORY, KNOWLEDGE].iter().any(|kind| self.0.starts_with(kind))
+        ![SPENDING, FAILURE, INBOX, MEMORY, KNOWLEDGE].iter().any(|kind| self.0.starts_with(kind))
     }
 
     pub fn is_spending(&self) -> bool {

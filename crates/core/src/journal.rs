@@ -183,6 +183,8 @@ impl SessionSummary {
             | Event::Compacted(_)
             | Event::Hinted { .. }
             | Event::Mended(_)
+            | Event::InputQueued { .. }
+            | Event::InputDequeued { .. }
             | Event::Recalled { .. }
             | Event::MemoriesDrawn(_)
             | Event::Remembered(_)

@@ -71,3 +71,32 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(name, candidates).map_or_else(|| ".".into(), |near| format!("; did you mean `{near}`?"))
 }
+
+/// `text` with control characters shown as symbols, so that it can't give orders to a terminal.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(hidden) {
+        return text.into();
+    }
+    let show = |c: char| match c {
+        c if !hidden(c) => c,
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ => char::REPLACEMENT_CHARACTER,
+    };
+    text.replace("\r\n", "\n").chars().map(show).collect()
+}
+
+/// Likewise, for what a person approves: nothing is left out, and what takes no room is spelled out.
+pub fn exact(text: &str) -> String {
+    let show = |c: char| match c {
+        '\n' | '\t' | ' '..='~' => c.to_string(),
+        '\0'..='\x1f' => visible(&c.to_string()).into_owned(),
+        // After a letter, so that an accent counts as printable.
+        _ if format!("a{c}").escape_debug().count() == 2 => c.to_string(),
+        _ => c.escape_unicode().to_string(),
+    };
+    text.chars().map(show).collect()
+}

@@ -6,13 +6,10 @@ use pawl_core::{
     CancellationToken,
     budget::Budget,
     commands::{Commands, Jobs, Supervised},
-    event::{
-        Caller, CancelReason, Event, Guarded, Input, Limits, Outcome, Prompt, Resumer, RunStart, Status,
-        Topic,
-    },
-    guardrail::Stage,
+    event::{Caller, CancelReason, Event, Input, Limits, Outcome, Prompt, Resumer, RunStart, Status, Topic},
     hook::{Beginning, Occasion},
     id::SessionId,
+    inbox::Inbox,
     journal::{Durability, StoreError},
     machine::{Effect, Run},
     memory::Recollection,
@@ -23,7 +20,10 @@ use pawl_core::{
     trees::Trees,
 };
 
-use crate::{Chain, Guard, answer, calls::Mode, guardian::Ledger, read_standing, tape::Tape, watch::Watcher};
+use crate::{
+    Chain, Guard, answer, calls::Mode, guardian::Ledger, read_inbox, read_standing, tape::Tape,
+    watch::Watcher,
+};
 
 /// Everything that one agent's runs are performed with.
 pub struct Engine {
@@ -75,6 +75,7 @@ pub(crate) struct Drive<'a> {
     pub watcher: Watcher<'a>,
     pub workspace: Standing,
     pub switch: Standing,
+    pub inbox: Inbox,
     /// The place in the chain of the model that was last asked.
     pub route: usize,
     /// Each model's context window, once it has been looked for.
@@ -167,7 +168,9 @@ impl Engine {
     ) -> Result<Drive<'a>, StoreError> {
         let workspace = read_standing(&**tape.journal(), &SessionId::of_workspace(workspace)).await?;
         let billed_ms = tape.state().resumable_run().map_or(0, |run| run.used().ms);
+        let inbox = read_inbox(&**tape.journal(), tape.id()).await?;
         Ok(Drive {
+            inbox,
             engine: self,
             tape,
             cancel: cancel.child_token(),
@@ -191,24 +194,12 @@ impl Drive<'_> {
     async fn begin(&mut self, Task { run, start, work }: Task) -> Result<(), StoreError> {
         let (agent, guard) = (start.agent.clone(), &self.engine.guard);
         let is_new = self.tape.state().transcript().messages().is_empty();
-        self.tape.stage_in(run, Event::RunStarted(start));
+        self.tape.stage_in(run.clone(), Event::RunStarted(start));
         self.billed_ms = 0;
         match work {
             Work::Converse { mut system, facts, recalled, mut input, taint } => {
-                let screened = guard.screen(Stage::Input, &mut input.text).await;
-                let mut blocked = screened.blocked().is_some();
-                for guarded in screened.0 {
-                    self.tape
-                        .stage(Event::Guarded(Guarded { caller: Some(input.caller.clone()), ..guarded }));
-                }
                 let beginning = if is_new { Beginning::NewSession } else { Beginning::OldSession };
-                for occasion in [Occasion::Start(beginning), Occasion::Message { text: &input.text }] {
-                    if !blocked {
-                        self.fire(occasion).await?;
-                        blocked = self.tape.state().run().is_some_and(Run::is_blocked);
-                    }
-                }
-                if !blocked {
+                if self.admit_input(&mut input, [Occasion::Start(beginning)]).await? {
                     guard.secrets.mask_in_place(&mut system);
                     self.brief(Prompt { agent, system, tools: self.engine.tools.pinned_specs() }, facts);
                     if let Some(source) = taint.filter(|_| self.tape.state().taint().is_clean()) {
@@ -225,6 +216,7 @@ impl Drive<'_> {
                 self.tape.stage(Event::CallRequested { call, caller });
             }
         }
+        self.dequeue(&run);
         self.commit(Durability::Synced).await
     }
 
@@ -265,6 +257,7 @@ impl Drive<'_> {
             // The run is on record by now, so whoever turns the switch on later finds it and stops it.
             self.check_switch().await?;
             self.note_cancellation().await?;
+            self.take_steering().await?;
             let mut steps = Vec::new();
             for effect in self.tape.state().next() {
                 match effect {

@@ -17,6 +17,7 @@ mod fallback;
 mod gate;
 mod guardian;
 mod hooks;
+mod inbox;
 mod mends;
 mod output;
 mod replay;
@@ -36,8 +37,9 @@ pub use self::{
     drive::{Engine, Resumption, Task, Work},
     explain::Explanation,
     gate::{Guard, UNTRUSTED},
+    inbox::{change_inbox, read_inbox},
     replay::{Divergence, check_requests},
     standing::{change_standing, read_standing},
-    tape::{Tape, read_until},
+    tape::{Tape, read_state, read_until},
     watch::{Update, Watcher},
 };

@@ -35,21 +35,7 @@ impl Tape {
     /// Takes the session's lease and folds its events. A session that has none yet is empty.
     pub async fn open(journal: Arc<dyn Journal>, id: SessionId) -> Result<Self, StoreError> {
         let lease = journal.lease(&id).await?.into();
-        let snapshot = journal.snapshot(&id, Session::FORMAT).await?;
-        let mut state: Session =
-            snapshot.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        let mut snapshot_due = state.seq() + SNAPSHOT_EVERY;
-        loop {
-            let page = journal.read(&id, state.seq(), PAGE).await?;
-            if page.iter().any(|record| matches!(record.event, Event::Rewound { .. })) {
-                (state, snapshot_due) = (Session::fold(&read_until(&*journal, &id, u64::MAX).await?), 0);
-                break;
-            }
-            page.iter().for_each(|record| state.apply(record));
-            if page.len() < PAGE {
-                break;
-            }
-        }
+        let (state, snapshot_due) = fold(&*journal, &id).await?;
         Ok(Self { journal, id, state, staged: Vec::new(), shared: Vec::new(), snapshot_due, lease })
     }
 
@@ -104,7 +90,7 @@ impl Tape {
         durability: Durability,
         watcher: Watcher<'_>,
     ) -> Result<(), StoreError> {
-        if self.staged.is_empty() {
+        if self.staged.is_empty() && self.shared.is_empty() {
             return Ok(());
         }
         let own = self.staged.len();
@@ -120,6 +106,30 @@ impl Tape {
         }
         Ok(())
     }
+}
+
+/// A session's state, for looking at. It takes no lease, so the session may have moved on since.
+pub async fn read_state(journal: &dyn Journal, id: &SessionId) -> Result<Session, StoreError> {
+    Ok(fold(journal, id).await?.0)
+}
+
+/// With the `seq` from which a snapshot is due.
+async fn fold(journal: &dyn Journal, id: &SessionId) -> Result<(Session, u64), StoreError> {
+    let snapshot = journal.snapshot(id, Session::FORMAT).await?;
+    let mut state: Session = snapshot.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+    let mut snapshot_due = state.seq() + SNAPSHOT_EVERY;
+    loop {
+        let page = journal.read(id, state.seq(), PAGE).await?;
+        if page.iter().any(|record| matches!(record.event, Event::Rewound { .. })) {
+            (state, snapshot_due) = (Session::fold(&read_until(journal, id, u64::MAX).await?), 0);
+            break;
+        }
+        page.iter().for_each(|record| state.apply(record));
+        if page.len() < PAGE {
+            break;
+        }
+    }
+    Ok((state, snapshot_due))
 }
 
 /// As exact as times are stored.

@@ -261,6 +261,8 @@ impl<'a> History<'a> {
                 | Event::Compacted(_)
                 | Event::Hinted { .. }
                 | Event::Mended(_)
+                | Event::InputQueued { .. }
+                | Event::InputDequeued { .. }
                 | Event::Recalled { .. }
                 | Event::MemoriesDrawn(_)
                 | Event::Remembered(_)

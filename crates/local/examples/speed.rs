@@ -13,9 +13,9 @@ use pawl_local::{Downloads, Options};
 struct Unattended;
 
 impl Downloads for Unattended {
-    fn consent(&self, model: &str, bytes: u64) -> bool {
+    fn consent<'a>(&'a self, model: &'a str, bytes: u64) -> pawl_core::BoxFuture<'a, bool> {
         eprintln!("downloading {bytes} bytes of {model}");
-        true
+        Box::pin(async { true })
     }
 
     fn progress(&self, _: u64, _: u64) {}

@@ -47,7 +47,7 @@ pub struct Options {
 /// The user's side of a download.
 pub trait Downloads: Send + Sync {
     /// Whether to fetch `bytes` more of `model`. Asked once for a model, before any large transfer.
-    fn consent(&self, model: &str, bytes: u64) -> bool;
+    fn consent<'a>(&'a self, model: &'a str, bytes: u64) -> pawl_core::BoxFuture<'a, bool>;
 
     /// `total` is the size of the whole model, so a resumed download starts above zero.
     fn progress(&self, done: u64, total: u64);

@@ -149,7 +149,7 @@ async fn download<C: Architecture>(
     let total = entries.iter().map(|entry| entry.size).fold(0, u64::saturating_add);
     let mut done: u64 = entries.iter().map(|entry| entry.present(folder)).sum();
     check_room(model, &config, folder, total - done)?;
-    if done < total && !downloads.consent(model, total - done) {
+    if done < total && !downloads.consent(model, total - done).await {
         return Err(LocalError::Declined { model: model.into(), bytes: total - done });
     }
     for entry in entries {

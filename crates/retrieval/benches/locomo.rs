@@ -23,8 +23,8 @@ struct Question {
 struct Consenting;
 
 impl Downloads for Consenting {
-    fn consent(&self, _: &str, _: u64) -> bool {
-        true
+    fn consent<'a>(&'a self, _: &'a str, _: u64) -> pawl_core::BoxFuture<'a, bool> {
+        Box::pin(async { true })
     }
 
     fn progress(&self, _: u64, _: u64) {}

@@ -224,6 +224,10 @@ impl Commands for Supervisors {
         })
     }
 
+    fn spool(&self, session: &SessionId, number: u64) -> Option<PathBuf> {
+        Some(self.folder_of(session).output(number))
+    }
+
     fn background<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, Vec<Report>> {
         Box::pin(self.tell(session, Request::List))
     }

@@ -11,21 +11,23 @@ use crate::{
 };
 
 pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreError> {
-    let id = session.as_str();
     database.write(Durability::Synced, |connection| {
-        let mut unshared = connection.prepare(
-            "DELETE FROM blobs WHERE id IN (SELECT blob FROM holds WHERE stream = ?1)
+        for stream in [session, &session.inbox()] {
+            let id = stream.as_str();
+            let mut unshared = connection.prepare(
+                "DELETE FROM blobs WHERE id IN (SELECT blob FROM holds WHERE stream = ?1)
              AND NOT EXISTS (SELECT 1 FROM holds WHERE blob = blobs.id AND stream != ?1)
              RETURNING id, content IS NULL",
-        )?;
-        let removed: Vec<(String, bool)> =
-            unshared.query_map([id], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?;
-        connection.execute("DELETE FROM holds WHERE stream = ?", [id])?;
-        connection.execute("DELETE FROM snapshots WHERE stream = ?", [id])?;
-        connection.execute("DELETE FROM events WHERE stream = ?", [id])?;
-        connection.execute("DELETE FROM sessions WHERE id = ?", [id])?;
-        for (blob, _) in removed.iter().filter(|(_, is_file)| *is_file) {
-            remove_file(&blobs::folder(database.home()).join(blob))?;
+            )?;
+            let removed: Vec<(String, bool)> =
+                unshared.query_map([id], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?;
+            connection.execute("DELETE FROM holds WHERE stream = ?", [id])?;
+            connection.execute("DELETE FROM snapshots WHERE stream = ?", [id])?;
+            connection.execute("DELETE FROM events WHERE stream = ?", [id])?;
+            connection.execute("DELETE FROM sessions WHERE id = ?", [id])?;
+            for (blob, _) in removed.iter().filter(|(_, is_file)| *is_file) {
+                remove_file(&blobs::folder(database.home()).join(blob))?;
+            }
         }
         Ok(())
     })?;

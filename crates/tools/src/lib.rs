@@ -16,6 +16,7 @@ mod results;
 mod secret;
 mod shell;
 mod source;
+mod todo;
 mod use_tool;
 mod write;
 
@@ -24,7 +25,7 @@ use pawl_core::{
     toolbox::Entry,
 };
 
-pub use self::{disk::WholeFile, history::History};
+pub use self::{diff::unified, disk::WholeFile, history::History};
 
 /// Every built-in tool. The pinned ones are in each request, in this order.
 pub fn builtin() -> Vec<Entry> {
@@ -38,6 +39,7 @@ pub fn builtin() -> Vec<Entry> {
         pinned::<find_tools::FindTools>(),
         pinned::<use_tool::UseTool>(),
         unpinned::<ask_user::AskUser>(),
+        unpinned::<todo::SetTodos>(),
         unpinned::<shell::JobList>(),
         unpinned::<shell::JobRead>(),
         unpinned::<shell::JobKill>(),

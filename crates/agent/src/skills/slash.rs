@@ -48,6 +48,10 @@ impl Pawl {
         Ok(commands.collect())
     }
 
+    pub(crate) fn is_slash_command(&self, text: &str, workspace: &Path) -> bool {
+        !matches!(self.skills.catalog(workspace).invoked(invocation(text).0), Ok(None))
+    }
+
     /// A task that names no command, such as one that starts with a path, stays as it is.
     pub(crate) async fn expand(
         &self,
@@ -56,8 +60,7 @@ impl Pawl {
         session: &SessionId,
     ) -> Result<Expansion, Error> {
         let catalog = self.skills.catalog(workspace);
-        let typed = text.trim_start().strip_prefix('/').unwrap_or_default();
-        let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        let (name, arguments) = invocation(&text);
         let Some(skill) = catalog.invoked(name)? else {
             return Ok(Expansion { text, wants: Vec::new(), is_strangers: false });
         };
@@ -75,6 +78,12 @@ impl Pawl {
         }
         Ok(Expansion { text: expanded.text, wants: expanded.wants, is_strangers })
     }
+}
+
+/// The name after the slash, which is empty if there is none, and what follows it.
+fn invocation(text: &str) -> (&str, &str) {
+    let typed = text.trim_start().strip_prefix('/').unwrap_or_default();
+    typed.split_once(char::is_whitespace).unwrap_or((typed, ""))
 }
 
 /// Makes each call in a run of its own, and attaches what came of it to `task`. One that needs a person is left to

@@ -31,6 +31,7 @@ mod servers;
 mod sessions;
 mod settings;
 mod skills;
+mod stdio;
 mod stop;
 mod storage;
 mod subscriptions;

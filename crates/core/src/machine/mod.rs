@@ -20,6 +20,7 @@ pub use self::{
 };
 use crate::{
     approval::{About, Decision, Lasts, Verdict},
+    budget::Tally,
     event::{Event, Finished, Outcome, Record},
     hook::{Hooked, Moment},
     message::ToolCall,
@@ -57,11 +58,13 @@ pub struct Session {
     taint: Taint,
     /// What answers have allowed for this session.
     granted: Vec<Rule>,
+    /// Of the runs before the latest.
+    earlier: Tally,
 }
 
 impl Session {
     /// Names the shape and meaning of a serialised `Session`. A snapshot of another format is ignored.
-    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
+    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/7");
 
     /// The state after `records`, which are a session's first events. Unlike [`Self::apply`], this
     /// follows rewinds.
@@ -102,6 +105,11 @@ impl Session {
         &self.granted
     }
 
+    /// What all its runs have used.
+    pub fn tally(&self) -> Tally {
+        self.earlier + self.run.as_ref().map(Run::tally).unwrap_or_default()
+    }
+
     /// The latest run.
     pub fn run(&self) -> Option<&Run> {
         self.run.as_ref()
@@ -140,6 +148,7 @@ impl Session {
         match &record.event {
             Event::RunStarted(start) => {
                 self.abandon_calls();
+                self.earlier = self.tally();
                 self.run = Some(Run::new(record.run.clone(), start.clone()));
             }
             Event::PromptSet(prompt) => self.transcript.set_prompt(prompt),
@@ -157,7 +166,7 @@ impl Session {
                 self.abandon_calls();
                 self.taint.on_user_words(&input.text);
                 let run = self.run.as_ref().filter(|run| !run.is_finished());
-                self.transcript.push_input(input, run.map(Run::start));
+                self.transcript.push_input(input, run.filter(|run| !run.has_input()).map(Run::start));
                 self.with_run(|run| run.on_input(&input.caller.principal));
             }
             Event::CallRequested { call, caller } => {
@@ -172,6 +181,8 @@ impl Session {
             | Event::PluginChanged(_)
             | Event::McpToolsTrusted { .. }
             | Event::Mended(_)
+            | Event::InputQueued { .. }
+            | Event::InputDequeued { .. }
             | Event::Remembered(_)
             | Event::Learned(_)
             | Event::Forgotten { .. }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Asking, Effect, Rut, rut};
 use crate::{
     approval::{About, Approval, Decision, Verdict},
-    budget::{Budget, Used},
+    budget::{Budget, Tally, Used},
     event::{
         CancelReason, EffectClass, Failure, Finished, Guarded, Limits, Outcome, RunStart, Started, Status,
         Waiting,
@@ -40,10 +40,7 @@ pub struct Run {
     id: String,
     start: RunStart,
     turns: u64,
-    usage: Usage,
-    /// The cost of the requests whose price is known, and whether there are others.
-    usd: Option<f64>,
-    unpriced: bool,
+    tally: Tally,
     /// Its working time, and when its last event was.
     ms: u64,
     last_event: Option<Timestamp>,
@@ -155,7 +152,12 @@ impl Run {
     }
 
     pub fn used(&self) -> Used {
-        Used { turns: self.turns, tokens: self.usage.total(), ms: self.ms, usd: self.usd.unwrap_or(0.0) }
+        let Tally { usage, usd, .. } = self.tally;
+        Used { turns: self.turns, tokens: usage.total(), ms: self.ms, usd: usd.unwrap_or(0.0) }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
     }
 
     /// Who gave it its input.
@@ -206,6 +208,15 @@ impl Run {
         self.blocked.is_some()
     }
 
+    /// Whether it is between two steps, so that further input would reach its model next.
+    pub fn can_be_steered(&self) -> bool {
+        let between_steps = self.asked && self.calls.is_empty() && self.asking.open().is_none();
+        let has_room = || self.start.limits.budgets().all(|budget| budget.share(self.used()) < 1.0);
+        between_steps
+            && self.cancelling.is_none()
+            && self.ending().is_none_or(|outcome| outcome.status == Status::Completed && has_room())
+    }
+
     pub fn has_input(&self) -> bool {
         self.asked
     }
@@ -232,8 +243,8 @@ impl Run {
             let status = if waiting.is_some() { Status::Waiting } else { Status::Running };
             Outcome {
                 waiting,
-                cost_usd: self.usd.filter(|_| !self.unpriced),
-                ..Outcome::new(status, self.text.clone(), self.usage, None)
+                cost_usd: self.tally.cost_usd(),
+                ..Outcome::new(status, self.text.clone(), self.tally.usage, None)
             }
         })
     }
@@ -358,7 +369,7 @@ impl Run {
 
     pub(super) fn on_input(&mut self, principal: &str) {
         self.principal = principal.into();
-        (self.stop, self.asked) = (None, true);
+        (self.stop, self.checked, self.asked) = (None, None, true);
     }
 
     pub(super) fn on_call_requested(&mut self, call: &ToolCall, principal: &str) {
@@ -378,11 +389,7 @@ impl Run {
     }
 
     pub(super) fn on_spent(&mut self, usage: Usage, cost_usd: Option<f64>) {
-        self.usage += usage;
-        match cost_usd {
-            Some(usd) => *self.usd.get_or_insert(0.0) += usd,
-            None => self.unpriced = true,
-        }
+        self.tally = self.tally + Tally::of(usage, cost_usd);
     }
 
     pub(super) fn on_time(&mut self, time: Timestamp, was_idle: bool) {

@@ -34,9 +34,9 @@ pub struct User {
 }
 
 impl Downloads for User {
-    fn consent(&self, model: &str, bytes: u64) -> bool {
+    fn consent<'a>(&'a self, model: &'a str, bytes: u64) -> pawl_core::BoxFuture<'a, bool> {
         self.asked.lock().unwrap().push((model.into(), bytes));
-        self.declines != Some(model)
+        Box::pin(async move { self.declines != Some(model) })
     }
 
     fn progress(&self, done: u64, total: u64) {

@@ -7,6 +7,7 @@ mod assess;
 mod job_kill;
 mod job_list;
 mod job_read;
+mod live;
 mod notes;
 
 use std::time::Duration;
@@ -105,7 +106,11 @@ impl Tool for Shell {
                 guest: None,
             }),
         };
-        let report = cx.commands.run(&job, &cx.cancel).await?;
+        let report = tokio::select! {
+            biased;
+            report = cx.commands.run(&job, &cx.cancel) => report?,
+            never = live::follow(cx) => match never {},
+        };
         let wants_host = report.findings.as_ref().and_then(|findings| findings.wants_host.clone());
         let verdict = match report.state {
             JobState::Running if wants_host.is_some() => {

@@ -1,6 +1,6 @@
 //! Events in words for people.
 
-use pawl_agent::internal::{
+use pawl_core::{
     approval::Decision,
     event::{CancelReason, Event, Outcome, Record, Resumer},
     hook::Hooked,
@@ -133,6 +133,8 @@ pub fn notice(event: &Event) -> Option<String> {
         | Event::PluginChanged(_)
         | Event::McpToolsTrusted { .. }
         | Event::Mended(_)
+        | Event::InputQueued { .. }
+        | Event::InputDequeued { .. }
         | Event::Remembered(_)
         | Event::Learned(_)
         | Event::Forgotten { .. }

@@ -1,0 +1,189 @@
+//! What a conversation does in the background: one job, and then whatever was queued meanwhile.
+//!
+//! Invariant: the inbox is found empty and the conversation marked idle under the lock that queueing takes, so no
+//! message is left behind.
+
+use pawl_core::{CancellationToken, commands::Protection, event::Status, todo::Todo};
+use pawl_engine::read_state;
+use serde_json::json;
+use tokio::task::AbortHandle;
+
+use super::{Conversation, Happening, Sandboxing, Waiting};
+use crate::{Error, Host, Prepared, RunResult, Task, attachments::Attached, catalog::facts, task::What};
+
+/// How far back a session that is opened is searched for its to-do list.
+const TODO_EVENTS: usize = 200;
+/// How many outputs of the user's own commands go with their next message.
+const MAX_SHOWN: usize = 5;
+
+pub(super) enum Job {
+    Task(Box<Task>),
+    Shell(String),
+    Resume,
+    Compact,
+    Queued(Waiting),
+}
+
+pub(super) struct Running {
+    pub cancel: CancellationToken,
+    pub task: AbortHandle,
+}
+
+impl Conversation {
+    /// `running` is the content of the lock, which the caller holds.
+    pub(super) fn start(&self, running: &mut Option<Running>, job: Job) {
+        let cancel = CancellationToken::new();
+        self.0.line.change(|state| (state.busy, state.resumable) = (true, false));
+        let task = tokio::spawn(self.clone().work(job, cancel.clone())).abort_handle();
+        *running = Some(Running { cancel, task });
+    }
+
+    async fn work(self, job: Job, cancel: CancellationToken) {
+        let (line, returns) = (&self.0.line, job.text());
+        let queued = if let Job::Queued(waiting) = &job { Some(waiting.id.clone()) } else { None };
+        let session = self.state().session;
+        let mut goes_on = true;
+        match self.perform(job, &cancel).await {
+            Ok(None) => {}
+            Ok(Some(result)) => {
+                goes_on = result.outcome.status != Status::Waiting;
+                line.tell(Happening::Ended(Box::new(result)));
+            }
+            Err(error) => {
+                let still_waited = match queued {
+                    Some(id) => self.pawl().withdraw(&session, &id).await,
+                    None => Ok(true),
+                };
+                goes_on = still_waited.is_ok();
+                returns
+                    .filter(|_| still_waited.unwrap_or(false))
+                    .into_iter()
+                    .for_each(|text| line.tell(Happening::Returned(text)));
+                line.tell(Happening::Ended(Box::new(RunResult::of_error(Some(session), &error))));
+            }
+        }
+        let mut running = self.0.running.lock().await;
+        *running = None;
+        line.answer.take();
+        if let Err(error) = self.refresh().await {
+            line.notice(&error.to_string());
+            goes_on = false;
+        }
+        match self.state().queued.into_iter().next().filter(|_| goes_on) {
+            Some(next) => self.start(&mut running, Job::Queued(next)),
+            None => self.rest(),
+        }
+    }
+
+    async fn perform(&self, job: Job, cancel: &CancellationToken) -> Result<Option<RunResult>, Error> {
+        let (pawl, state) = (self.pawl(), self.state());
+        let command = if let Job::Shell(command) = &job { Some(command.clone()) } else { None };
+        let prepare = async {
+            Ok::<Option<Prepared>, Error>(match job {
+                Job::Task(task) => Some(pawl.prepare(*task).await?),
+                Job::Shell(command) => {
+                    let task = Task::call("shell", json!({ "command": command }));
+                    Some(pawl.prepare(task.session(state.session).agent(state.agent)).await?)
+                }
+                Job::Resume => Some(pawl.resume(&state.session).await?).filter(|run| !run.is_finished()),
+                Job::Queued(waiting) => pawl.prepare_queued(&state.session, &waiting.id).await?,
+                Job::Compact => {
+                    let (before, after) = pawl.compact(&state.session).await?;
+                    self.0.line.notice(&format!("compacted from about {before} to {after} tokens"));
+                    None
+                }
+            })
+        };
+        let cancelled = || Error::new(crate::ErrorKind::Cancelled, "cancelled before it began");
+        let Some(prepared) = cancel.run_until_cancelled(prepare).await.ok_or_else(cancelled)?? else {
+            return Ok(None);
+        };
+        let session = prepared.session().clone();
+        let result = prepared.run(cancel, |update| self.0.line.relay(update)).await;
+        let result = result.unwrap_or_else(|error| RunResult::of_error(Some(session), &error));
+        if let Some(command) = command.filter(|_| result.run.is_some()) {
+            let bytes = format!("$ {command}\n{}", result.outcome.text).replace('\0', "").into_bytes();
+            let shown = &mut self.choices().shown;
+            shown.push(Attached::Content { name: "a command that the user ran".into(), bytes });
+            shown.drain(..shown.len().saturating_sub(MAX_SHOWN));
+        }
+        Ok(Some(result))
+    }
+
+    /// Marks the conversation idle, with what its session has left open.
+    pub(super) fn rest(&self) {
+        let open = self.choices().open.clone();
+        self.0.line.change(|state| {
+            state.resumable = open.is_some() || !state.queued.is_empty();
+            (state.busy, state.download, state.asking) = (false, None, open.flatten());
+        });
+    }
+
+    /// Reads the session afresh.
+    pub(super) async fn refresh(&self) -> Result<(), Error> {
+        let (pawl, id) = (self.pawl(), self.state().session);
+        let (session, queued) = (read_state(&*pawl.journal().await?, &id).await?, pawl.queued(&id).await?);
+        self.choices().open = session.resumable_run().map(|run| run.asking().open().cloned());
+        self.0.line.change(|state| {
+            (state.context_tokens, state.tally) = (session.transcript().tokens(), session.tally());
+            state.queued = queued.into_iter().map(Waiting::from).collect();
+        });
+        Ok(())
+    }
+
+    pub(super) async fn refresh_todos(&self) -> Result<(), Error> {
+        let records = self.pawl().recent_events(&self.state().session, TODO_EVENTS).await?;
+        let todos = records.iter().rev().find_map(|record| Todo::list_in(&record.event));
+        self.0.line.change(|state| state.todos = todos.unwrap_or_default());
+        Ok(())
+    }
+
+    /// Shows what the settings make of the agent `name` and the chosen model.
+    pub(super) async fn refresh_agent(&self, name: String) -> Result<(), Error> {
+        let pawl = self.pawl();
+        let agent = pawl.settings.agent(&name)?;
+        let (workspace, model) =
+            (pawl.workspace_of(agent)?, pawl.model_settings(agent, self.choices().model.as_deref()));
+        let trusted = pawl.trusts(&pawl.settings, &workspace).await?;
+        let sandbox = match pawl.settings.limits.sandbox.then(|| pawl.commands.protection()) {
+            Some(Protection::Full) => Sandboxing::On,
+            Some(Protection::Partial(_)) => Sandboxing::Partial,
+            Some(Protection::None(_)) | None => Sandboxing::Off,
+        };
+        let window =
+            model.id.as_ref().and_then(|id| facts(&pawl.settings, model.context_tokens, id).context_tokens);
+        self.0.line.change(|state| {
+            (state.agent, state.workspace, state.trusted, state.sandbox) =
+                (name, workspace, trusted, sandbox);
+            (state.model, state.window_tokens) = (model.id.clone(), window);
+        });
+        if model.id.is_none() {
+            // Looking for a local server takes a moment, for which nothing need wait.
+            let line = self.0.line.clone();
+            tokio::spawn(async move {
+                let Some(id) = pawl_models::detect(&|name| pawl.variable(name)).await else { return };
+                let window = facts(&pawl.settings, None, &id).context_tokens;
+                line.change(|state| {
+                    if state.model.is_none() {
+                        (state.model, state.window_tokens) = (Some(id), window);
+                    }
+                });
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Job {
+    /// What a person typed for it.
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Task(task) => match &task.what {
+                What::Prompt(text) => Some(text.clone()),
+                What::Call { .. } => None,
+            },
+            Self::Queued(waiting) => Some(waiting.text.clone()),
+            Self::Shell(_) | Self::Resume | Self::Compact => None,
+        }
+    }
+}
