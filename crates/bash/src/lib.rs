@@ -34,6 +34,14 @@ pub struct Command {
     pub plain: bool,
 }
 
+/// A program as it would start, without its wrappers. `None` stands for what can't be told beforehand.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Start {
+    pub folder: Option<String>,
+    /// The program, its arguments, and last the file on its standard input if there is one.
+    pub words: Vec<Option<String>>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {
     #[error("the command is over {MAX_BYTES} bytes long; write it to a file and run that")]
@@ -52,4 +60,21 @@ pub fn analyse(line: &str, workspace: &Path, home: Option<&Path>) -> Result<Vec<
     let mut walk = walk::Walk::new(paths::Places::new(workspace, home));
     walk.source(line, "")?;
     Ok(walk.found)
+}
+
+/// Each program that `line` starts, given the values of some `variables`.
+pub fn starts(
+    line: &str,
+    workspace: &Path,
+    home: Option<&Path>,
+    variables: &[(&str, &str)],
+) -> Result<Vec<Start>, Limit> {
+    if line.len() > MAX_BYTES {
+        return Err(Limit::Length);
+    }
+    let mut walk = walk::Walk::new(paths::Places::new(workspace, home));
+    variables.iter().for_each(|(name, value)| walk.set(name, value));
+    walk.starts = Some(Vec::new());
+    walk.source(line, "")?;
+    Ok(walk.starts.unwrap_or_default())
 }

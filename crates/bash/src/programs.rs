@@ -60,6 +60,7 @@ impl Walk {
             }
             args = inner.args;
         }
+        self.note_start(&args);
         let mut words = values(&args);
         words[0] = args[0].program();
         let danger = danger::of(&words, &args[1..], input, &self.shell.cwd, &self.places).map(Doubt::Danger);

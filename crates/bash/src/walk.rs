@@ -11,11 +11,11 @@ use std::{
 use pawl_core::policy::{Doubt, Text};
 
 use crate::{
-    Command, Limit, MAX_BYTES, MAX_COMMANDS, MAX_DEPTH, danger,
+    Command, Limit, MAX_BYTES, MAX_COMMANDS, MAX_DEPTH, Start, danger,
     expand::{show, show_command},
     paths::{Places, resolve},
     syntax::{Kind, Redirect, Script, Statement, Word, is_assignment, parse},
-    value::{Arg, EACH, UNKNOWN, readable},
+    value::{Arg, EACH, UNKNOWN, is_known, readable},
 };
 
 const BUDGET: usize = 16 * MAX_BYTES;
@@ -38,6 +38,10 @@ pub struct Walk {
     pub places: Places,
     pub shell: Shell,
     pub found: Vec<Command>,
+    /// Kept only if it is there.
+    pub starts: Option<Vec<Start>>,
+    /// The file that the present statement reads.
+    input_file: Option<String>,
     /// Where in `found` each text is.
     index: BTreeMap<String, usize>,
     functions: BTreeMap<String, Rc<Statement>>,
@@ -49,8 +53,8 @@ pub struct Walk {
 impl Walk {
     pub fn new(places: Places) -> Self {
         let shell = Shell { cwd: places.workspace.as_str().into(), ..Shell::default() };
-        let (found, index, functions) = Default::default();
-        Self { places, shell, found, index, functions, depth: 0, spent: 0, replays: 0 }
+        let (found, starts, input_file, index, functions) = Default::default();
+        Self { places, shell, found, starts, input_file, index, functions, depth: 0, spent: 0, replays: 0 }
     }
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), Limit> {
@@ -94,6 +98,13 @@ impl Walk {
         }
     }
 
+    pub fn note_start(&mut self, args: &[Arg]) {
+        let Some(starts) = &mut self.starts else { return };
+        let known = |text: &str| is_known(text).then(|| text.to_owned());
+        let words = args.iter().map(|arg| arg.value.as_str()).chain(self.input_file.as_deref());
+        starts.push(Start { folder: known(&self.shell.cwd), words: words.map(known).collect() });
+    }
+
     /// Adds something that is no program.
     pub fn note_text(&mut self, text: String, doubt: Option<Doubt>) {
         self.note(Command { subject: Text { text, doubt, ..Text::default() }, ..Command::default() });
@@ -130,6 +141,7 @@ impl Walk {
                 given = walk.redirect(redirect, input, &mut written)?.or(given);
             }
             let output = walk.kind(&statement.kind, given.as_deref().unwrap_or(input))?;
+            walk.input_file = None;
             for word in written {
                 walk.word(word, &output)?;
             }
@@ -162,6 +174,7 @@ impl Walk {
             if path.starts_with("/dev/tcp/") || path.starts_with("/dev/udp/") {
                 self.note_text(text, None);
             }
+            self.input_file = Some(target.value);
             return Ok(Some(target.content.unwrap_or(UNKNOWN.into())));
         }
         let descriptor = |text: &str| text.chars().all(|c| c.is_ascii_digit() || c == '-');

@@ -15,9 +15,11 @@ pub(crate) fn has_variable(text: &str) -> bool {
     text.match_indices("${").any(|(at, _)| !text[..at].ends_with('$'))
 }
 
+/// A variable that is not set stays as it is written, if `unset` lets it.
 pub(crate) fn expand<'a>(
     mut text: &'a str,
     lookup: impl Fn(&str) -> Option<&'a str>,
+    mut unset: impl FnMut(&str) -> Result<(), ExpandError>,
 ) -> Result<String, ExpandError> {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once("${") {
@@ -35,7 +37,10 @@ pub(crate) fn expand<'a>(
             return Err(ExpandError::Malformed);
         }
         let value = lookup(name).filter(|value| !value.is_empty() || default.is_none()).or(default);
-        expanded.push_str(value.ok_or_else(|| ExpandError::Unset(name.into()))?);
+        match value {
+            Some(value) => expanded.push_str(value),
+            None => unset(name).map(|()| expanded += &format!("${{{name}}}"))?,
+        }
         if expanded.len() as u64 > MAX_BYTES {
             return Err(ExpandError::TooLong);
         }

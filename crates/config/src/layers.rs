@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The settings file of a workspace.
-const WORKSPACE_FILE: &str = "pawl.toml";
+pub(crate) const WORKSPACE_FILE: &str = "pawl.toml";
 
 /// The files whose presence means that it matters whether a workspace is trusted.
 pub fn workspace_files(workspace: &Path) -> impl Iterator<Item = PathBuf> {
@@ -36,18 +36,25 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
     layers.add(user.values, sources, &home)?;
     layers.add(variables(sources), sources, &sources.directory)?;
     layers.add(flags(sources)?, sources, &sources.directory)?;
-    let reads = ["mcp", "hooks"].map(|part| Section::new(&layers, "claude").is_on(part)).into();
+    let reads: (bool, bool) = ["mcp", "hooks"].map(|part| Section::new(&layers, "claude").is_on(part)).into();
+    let (user_claude, local) = sources
+        .user_folder()
+        .map(|home| Claude::of_user(home, &sources.directory, reads))
+        .unwrap_or_default();
+    let reads = (reads.0, reads.1 && !user_claude.disables_hooks);
     let claude = Claude::of_workspace(&sources.directory, sources.user_folder(), reads);
     let (offered, lines): (Vec<_>, Vec<_>) = claude.entries().into_iter().unzip();
     let lines = lines.into_iter().flatten().chain(programs::command_lines(&workspace.values));
-    let scripts = Scripts::named_by(lines.collect(), &sources.directory);
+    let scripts = Scripts::named_by(lines.collect(), sources);
     let mut files: Fingerprint =
         workspace.hash.into_iter().map(|hash| (WORKSPACE_FILE.into(), hash)).collect();
     files.extend(claude.fingerprint(&sources.directory).into_iter().chain(scripts.hashes.clone()));
     let (mut allowed, mut refused) = (workspace.values, None);
     let mut named = workspace.named;
     let trusted = sources.trusted.as_ref().is_some_and(|trusted| is_covered(&files, trusted));
+    let mut guards = Vec::new();
     if !trusted {
+        guards = programs::trusted_guards(sources, &files, (&allowed, &named), &claude)?;
         let programs = offered.iter().filter(|entry| entry.key.matches('.').count() == 1);
         let programs = programs.map(|entry| format!("`{}` ({})", entry.key, entry.source)).collect();
         (allowed, refused) = trust::screen(allowed, programs, &layers, sources.trusted.is_some());
@@ -60,15 +67,11 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
     let own = |layer| {
         Ok::<_, ConfigError>(Programs { servers: programs::servers(&layers, layer)?, ..Programs::default() })
     };
-    let (user, local) = sources
-        .user_folder()
-        .map(|home| Claude::of_user(home, &sources.directory, reads))
-        .unwrap_or_default();
     let all = [
         Programs { hooks: programs::hooks(&layers)?, ..Programs::default() },
-        user.programs(sources),
+        user_claude.programs(sources),
         own(Layer::User)?,
-        if trusted { claude.programs(sources) } else { claude.faults() },
+        if trusted { claude.programs(sources) } else { Programs { hooks: guards, ..claude.faults() } },
         local.programs(sources),
         own(Layer::Workspace)?,
     ];

@@ -179,7 +179,13 @@ impl Settings {
             value: name.as_str().into(),
             source: "as it is now".into(),
         };
-        own.chain(self.offered.iter().cloned()).chain(self.scripts.hashes.keys().map(script)).collect()
+        let unclear = self.scripts.unclear().map(|line| Entry {
+            key: "warning".into(),
+            value: line.as_str().into(),
+            source: "pawl can't tell which files this runs, and won't notice when they change".into(),
+        });
+        let scripts = self.scripts.hashes.keys().map(script);
+        own.chain(self.offered.iter().cloned()).chain(scripts).chain(unclear).collect()
     }
 
     pub fn agent(&self, name: &str) -> Result<&AgentSettings, ConfigError> {

@@ -42,6 +42,14 @@ impl Sources {
         self.env.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 
+    /// What `${NAME}` means in a file.
+    pub(crate) fn for_files(&self, name: &str) -> Option<&str> {
+        match name {
+            "PAWL_WORKSPACE" | "CLAUDE_PROJECT_DIR" => self.directory.to_str(),
+            _ => self.env.get(name).map(String::as_str),
+        }
+    }
+
     pub(crate) fn user_folder(&self) -> Option<&Path> {
         self.variable("HOME").or_else(|| self.variable("USERPROFILE")).map(Path::new)
     }

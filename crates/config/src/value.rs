@@ -81,7 +81,7 @@ impl Kind {
 impl Written {
     /// Relative paths start from `folder`. `None` if a file gives an empty value, which means unset.
     pub fn settle(&self, sources: &Sources, folder: &Path) -> Result<Option<Setting>, ConfigError> {
-        let lookup = |name: &str| sources.env.get(name).map(String::as_str);
+        let lookup = |name: &str| sources.for_files(name);
         let expanded = self.expanded(&self.value, &lookup)?;
         if expanded.as_str().is_some_and(|text| text.trim().is_empty()) && self.blank_means_unset() {
             return Ok(None);
@@ -123,7 +123,9 @@ impl Written {
         match value {
             Value::Array(items) => items.iter().map(|item| self.expanded(item, lookup)).collect(),
             Value::String(text) if self.in_file() => {
-                expand(text, lookup).map(Value::from).map_err(|error| self.unexpandable(error))
+                expand(text, lookup, |name| Err(ExpandError::Unset(name.into())))
+                    .map(Value::from)
+                    .map_err(|error| self.unexpandable(error))
             }
             other => Ok(other.clone()),
         }

@@ -19,6 +19,17 @@ pub fn failure(hook: &Hook, why: &str) -> String {
     format!("the {} hook of {} failed: {why}", hook.on.as_str(), hook.origin)
 }
 
+/// A guard of either kind that may not start blocks, or changing its script would turn it off.
+pub fn barred(hook: &Hook, occasion: Occasion<'_>, why: &str) -> Reaction {
+    let detached = matches!(hook.dialect, HookDialect::Claude { detached: true, .. });
+    match occasion {
+        Occasion::BeforeTool(_) if !detached => {
+            Reaction { blocked: Some(failure(hook, why)), ..Reaction::default() }
+        }
+        _ => Reaction { notices: vec![failure(hook, why)], ..Reaction::default() },
+    }
+}
+
 pub fn read(hook: &Hook, occasion: Occasion<'_>, ran: Result<Exit, String>) -> Reaction {
     let is_own = hook.dialect == HookDialect::Pawl;
     let failed = |why: String| match is_own && hook.on == Moment::BeforeTool {

@@ -10,12 +10,15 @@ use pawl_core::{
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
+use crate::paths;
+
 type Fields = &'static [(&'static str, &'static str)];
 
 /// pawl's name and Claude Code's, of each tool and of its arguments.
 const TOOLS: &[(&str, &str, Fields)] = &[
     ("shell", "Bash", &[("background", "run_in_background"), ("unsandboxed", "dangerouslyDisableSandbox")]),
     ("read", "Read", &[("path", "file_path")]),
+    ("read_file", "Read", &[("path", "file_path")]),
     ("write", "Write", &[("path", "file_path")]),
     (
         "edit",
@@ -25,6 +28,8 @@ const TOOLS: &[(&str, &str, Fields)] = &[
     ("grep", "Grep", &[]),
     ("glob", "Glob", &[]),
     ("web_fetch", "WebFetch", &[]),
+    ("http_get", "WebFetch", &[]),
+    ("http_post", "WebFetch", &[]),
     ("web_search", "WebSearch", &[]),
     ("ask_user", "AskUserQuestion", &[]),
     ("skill", "Skill", &[("name", "skill")]),
@@ -32,6 +37,12 @@ const TOOLS: &[(&str, &str, Fields)] = &[
 
 pub fn tool_name(tool: &str) -> &str {
     TOOLS.iter().find(|(own, ..)| *own == tool).map_or(tool, |(_, theirs, _)| theirs)
+}
+
+/// A script's host function goes by the name of the tool that does the same too.
+pub fn names(tool: &str) -> [&str; 3] {
+    let theirs = tool_name(tool);
+    [tool, theirs, TOOLS.iter().find(|(_, name, _)| *name == theirs).map_or(tool, |(own, ..)| own)]
 }
 
 fn fields(tool: &str) -> Option<Fields> {
@@ -56,9 +67,14 @@ pub fn farewell(hook: &Hook, setting: Setting<'_>) -> Option<Value> {
 }
 
 /// `None` if the hook is not Claude Code's, or not for this occasion.
-pub fn input(hook: &Hook, setting: Setting<'_>, occasion: Occasion<'_>) -> Option<Value> {
+pub fn input(
+    hook: &Hook,
+    setting: Setting<'_>,
+    occasion: Occasion<'_>,
+    home: Option<&Path>,
+) -> Option<Value> {
     let HookDialect::Claude { event, only_if, .. } = &hook.dialect else { return None };
-    let about = |call: Use<'_>| json!({ "tool_name": tool_name(call.tool), "tool_input": present(call, setting.workspace), "tool_use_id": call.id });
+    let about = |call: Use<'_>| json!({ "tool_name": tool_name(call.tool), "tool_input": present(call, setting.workspace, home), "tool_use_id": call.id });
     let (matched, input) = match (event.as_str(), occasion) {
         ("SessionStart", Occasion::Start(beginning)) => {
             (Some(source(beginning)), json!({ "source": source(beginning) }))
@@ -104,7 +120,8 @@ pub fn input(hook: &Hook, setting: Setting<'_>, occasion: Occasion<'_>) -> Optio
         }
         _ => return None,
     };
-    let applies = |rule: &String| occasion.call().is_some_and(|call| is_ruled(rule, call, setting.workspace));
+    let applies =
+        |rule: &String| occasion.call().is_some_and(|call| is_ruled(rule, call, setting.workspace, home));
     (matched.is_none_or(|value| matches(&hook.matcher, value)) && only_if.as_ref().is_none_or(applies))
         .then(|| with_common(event, setting, input))
 }
@@ -131,7 +148,7 @@ fn matches(matcher: &str, value: &str) -> bool {
 }
 
 /// Whether a permission rule such as `Bash(git *)` bears on the call. In doubt it does.
-fn is_ruled(rule: &str, call: Use<'_>, workspace: &Path) -> bool {
+fn is_ruled(rule: &str, call: Use<'_>, workspace: &Path, home: Option<&Path>) -> bool {
     let Ok(rule) = rule.replace(":*)", "*)").replace("(domain:", "(").replace("(./", "(").parse::<Rule>()
     else {
         return true;
@@ -141,29 +158,28 @@ fn is_ruled(rule: &str, call: Use<'_>, workspace: &Path) -> bool {
     }
     let text = |key: &str| call.arguments[key].as_str();
     let subjects = match (text("command"), text("path")) {
-        (Some(line), _) => match pawl_bash::analyse(line, workspace, None) {
+        (Some(line), _) => match pawl_bash::analyse(line, workspace, home) {
             Ok(commands) => commands.into_iter().map(|command| Subject::Text(command.subject)).collect(),
             Err(_) => return true,
         },
         (None, Some(path)) => {
-            let whole: std::path::PathBuf = workspace.join(path).components().collect();
-            let spellings = [&*whole, whole.strip_prefix(workspace).unwrap_or(&whole)];
-            spellings.map(|path| Subject::text(path.to_string_lossy())).into()
+            let names = [paths::real(path, workspace, home), workspace.join(path).components().collect()];
+            names.iter().flat_map(|name| paths::spellings(name, workspace, home)).map(Subject::text).collect()
         }
         (None, None) => Vec::new(),
     };
     subjects.is_empty() || subjects.iter().any(|subject| rule.touches(subject))
 }
 
-fn present(call: Use<'_>, workspace: &Path) -> Value {
+fn present(call: Use<'_>, workspace: &Path, home: Option<&Path>) -> Value {
     let (Some(fields), Some(arguments)) = (fields(call.tool), call.arguments.as_object()) else {
         return call.arguments.clone();
     };
     let renamed = arguments.iter().map(|(name, value)| {
         let name = fields.iter().find(|(own, _)| own == name).map_or(name.as_str(), |(_, theirs)| theirs);
         match (name, value) {
-            ("file_path", Value::String(path)) => {
-                (name.into(), json!(workspace.join(path).components().collect::<std::path::PathBuf>()))
+            ("file_path" | "path", Value::String(path)) => {
+                (name.into(), paths::real(path, workspace, home).to_string_lossy().into())
             }
             ("timeout_s", Value::Number(seconds)) => {
                 ("timeout".into(), seconds.as_u64().map(|seconds| seconds.saturating_mul(1000)).into())
@@ -172,7 +188,7 @@ fn present(call: Use<'_>, workspace: &Path) -> Value {
         }
     });
     let mut input: Map<String, Value> = renamed.collect();
-    if call.tool == "web_fetch" {
+    if tool_name(call.tool) == "WebFetch" {
         input.insert("prompt".into(), "".into());
     }
     input.into()

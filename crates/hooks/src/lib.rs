@@ -5,11 +5,12 @@
 mod answer;
 mod claude;
 mod own;
+mod paths;
 mod process;
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -69,22 +70,20 @@ impl Hooks for Runner {
             // Each of pawl's sees what the last made of the call.
             for hook in hooks().filter(|hook| hook.dialect == HookDialect::Pawl) {
                 let occasion = as_changed(occasion, said.as_ref());
-                let Some(input) = own::input(hook, setting, occasion) else { continue };
-                let reaction = answer::read(hook, occasion, self.run(hook, setting, &input).await);
+                let Some(input) = own::input(hook, setting, occasion, self.home()) else { continue };
+                let reaction = self.react(hook, setting, occasion, input).await;
                 answer::merge(said.get_or_insert_default(), reaction);
             }
             let occasion = as_changed(occasion, said.as_ref());
             let mut due: Vec<(&Hook, Value)> = Vec::new();
             for hook in hooks() {
-                let input = claude::input(hook, setting, occasion);
+                let input = claude::input(hook, setting, occasion, self.home());
                 let is_new = |input: &Value| {
                     !due.iter().any(|(other, same)| other.action == hook.action && same == input)
                 };
                 due.extend(input.filter(is_new).map(|input| (hook, input)));
             }
-            let run = |(hook, input)| async move {
-                answer::read(hook, occasion, self.run(hook, setting, &input).await)
-            };
+            let run = |(hook, input)| self.react(hook, setting, occasion, input);
             for reaction in join_all(due.into_iter().map(run)).await {
                 answer::merge(said.get_or_insert_default(), reaction);
             }
@@ -94,6 +93,23 @@ impl Hooks for Runner {
 }
 
 impl Runner {
+    async fn react(
+        &self,
+        hook: &Hook,
+        setting: Setting<'_>,
+        occasion: Occasion<'_>,
+        input: Value,
+    ) -> Reaction {
+        match (self.check)(hook) {
+            Ok(()) => answer::read(hook, occasion, self.run(hook, setting, &input).await),
+            Err(why) => answer::barred(hook, occasion, &why),
+        }
+    }
+
+    fn home(&self) -> Option<&Path> {
+        self.variables.get("HOME").map(Path::new)
+    }
+
     /// Tells the hooks that wait for it that this process is done with its sessions. Returns their notices.
     pub async fn leave(&self) -> Vec<String> {
         let sessions = std::mem::take(&mut *self.visits.sessions());
@@ -103,7 +119,8 @@ impl Runner {
             farewells.extend(self.hooks.iter().filter_map(|hook| {
                 let input = claude::farewell(hook, setting)?;
                 Some(async move {
-                    self.run(hook, setting, &input).await.err().map(|why| answer::failure(hook, &why))
+                    let ran = async { (self.check)(hook).map(|()| self.run(hook, setting, &input))?.await };
+                    ran.await.err().map(|why| answer::failure(hook, &why))
                 })
             }));
         }

@@ -1,5 +1,7 @@
 //! Which of pawl's own hooks are due, and what they are told.
 
+use std::path::Path;
+
 use pawl_core::{
     extension::Hook,
     hook::{Occasion, Setting},
@@ -8,10 +10,15 @@ use pawl_core::{
 use regex::RegexBuilder;
 use serde_json::{Value, json};
 
-use crate::claude;
+use crate::{claude, paths};
 
 /// `None` if the hook is not for this occasion.
-pub fn input(hook: &Hook, setting: Setting<'_>, occasion: Occasion<'_>) -> Option<Value> {
+pub fn input(
+    hook: &Hook,
+    setting: Setting<'_>,
+    occasion: Occasion<'_>,
+    home: Option<&Path>,
+) -> Option<Value> {
     let Setting { session, run, agent, workspace, planning } = setting;
     let mut input = json!({
         "event": hook.on.as_str(), "session": session, "run": run, "agent": agent, "workspace": workspace, "plan": planning,
@@ -22,6 +29,9 @@ pub fn input(hook: &Hook, setting: Setting<'_>, occasion: Occasion<'_>) -> Optio
         }
         (input["id"], input["tool"], input["arguments"]) =
             (call.id.into(), call.tool.into(), call.arguments.clone());
+        if let Some(path) = call.arguments["path"].as_str() {
+            input["path"] = paths::real(path, workspace, home).to_string_lossy().into();
+        }
     }
     match occasion {
         Occasion::Start(beginning) => input["source"] = claude::source(beginning).into(),
@@ -42,7 +52,7 @@ pub fn input(hook: &Hook, setting: Setting<'_>, occasion: Occasion<'_>) -> Optio
 
 /// People write names, lists, wildcards and regular expressions here, and a guard that matches nothing fails silently.
 fn matches(matcher: &str, tool: &str) -> bool {
-    let names = [tool, claude::tool_name(tool)];
+    let names = claude::names(tool);
     let listed = |pattern: &str| names.iter().any(|name| matches_name(pattern.trim(), name));
     let whole = || RegexBuilder::new(&format!("^(?:{matcher})$")).case_insensitive(true).build();
     matcher.trim().is_empty()

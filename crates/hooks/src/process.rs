@@ -39,7 +39,6 @@ pub struct Exit {
 impl Runner {
     /// An error says why the hook has no exit status.
     pub(crate) async fn run(&self, hook: &Hook, setting: Setting<'_>, input: &Value) -> Result<Exit, String> {
-        (self.check)(hook)?;
         let input = format!("{input}\n");
         let work = async {
             let (program, args) = match &hook.action {

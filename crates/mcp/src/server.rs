@@ -34,6 +34,9 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// For how long searches leave a server alone that has failed. A call always tries again.
 const REST: Duration = Duration::from_secs(60);
 
+/// For how long the searches of all processes leave a server alone that has kept one waiting in vain.
+const SILENT_REST: Duration = Duration::from_secs(600);
+
 /// The gate looks one call's tool up several times in a row, and each try may take a whole timeout.
 const SAME_CALL: Duration = Duration::from_millis(250);
 
@@ -160,14 +163,33 @@ impl Server {
             look.take_if(|(since, look)| {
                 look.clone().now_or_never().is_some_and(|seen| seen.is_ok() || since.elapsed() > REST)
             });
+            if look.is_none() && self.was_silent() {
+                let name = self.name();
+                let why = format!(
+                    "the MCP server `{name}` did not answer a short while ago; `pawl mcp list` tries again"
+                );
+                return Err(McpError::new(why));
+            }
             look.get_or_insert_with(|| (Instant::now(), self.clone().look())).clone()
         };
         let slow =
             || McpError::new(format!("the MCP server `{}` is still starting; look again later", self.name()));
-        timeout_at(since + PATIENCE, look)
-            .await
-            .unwrap_or_else(|_| Err(slow()))
-            .or_else(|error| known.ok_or(error))
+        let seen = timeout_at(since + PATIENCE, look).await.unwrap_or_else(|_| Err(slow()));
+        if seen.is_err()
+            && known.is_none()
+            && since.elapsed() >= PATIENCE.min(self.settings.timeout)
+            && !self.was_silent()
+        {
+            // Without the mark, the next process only has to wait.
+            files::replace(&self.cache().with_extension("silent"), b"").ok();
+        }
+        seen.or_else(|error| known.ok_or(error))
+    }
+
+    /// A server that has answered since has a cache.
+    fn was_silent(&self) -> bool {
+        let marked = self.cache().with_extension("silent").metadata().and_then(|mark| mark.modified());
+        self.known().is_none() && marked.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SILENT_REST))
     }
 
     fn look(self: Arc<Self>) -> Look {

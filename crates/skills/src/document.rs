@@ -123,7 +123,8 @@ impl Document {
             Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","),
             _ => self.word(key)?.trim_matches(['[', ']']).into(),
         };
-        Some(text.split(splits).filter(|word| !word.is_empty()).map(Into::into).collect())
+        let words = text.split(splits).map(|word| word.trim_matches(['"', '\'']));
+        Some(words.filter(|word| !word.is_empty()).map(Into::into).collect())
     }
 
     /// The first paragraph of prose, else the first heading.

@@ -92,10 +92,8 @@ impl Layout {
             files.dedup();
             Ok(files)
         };
-        let usual =
-            |key: &str| ["hooks/hooks.json", ".mcp.json"].contains(&text(key).trim_start_matches("./"));
-        let unread = ["hooks", "mcpServers", "lspServers", "outputStyles"].into_iter();
-        let ignored = unread.filter(|key| !fields[key].is_null() && !usual(key)).collect();
+        let ignored =
+            ["lspServers", "outputStyles"].into_iter().filter(|key| !fields[key].is_null()).collect();
         let markdown = |root: &Path| scan::with_ending(root, "md");
         let found = find("skills", &scan::skills)?.into_iter().chain(find("tools", &scan::skills)?);
         let (programs, skills): (Vec<_>, _) = found.partition(|file| file.ends_with(PROGRAM_FILE));

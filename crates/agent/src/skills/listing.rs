@@ -10,7 +10,7 @@ use crate::{Error, Pawl};
 #[derive(Debug, Default, Serialize)]
 pub struct SkillInfo {
     pub name: String,
-    /// One of the kinds, or `program` for one that is not installed.
+    /// One of the kinds, `slash` for a slash command, or `program` for one that is not installed.
     pub kind: &'static str,
     /// `enabled`, `disabled`, `quarantined`, `unavailable` or `not installed`.
     pub status: &'static str,
@@ -72,7 +72,8 @@ impl Pawl {
                 tools: package.tools().map(Into::into).collect(),
             });
         }
-        for skill in catalog.skills.values() {
+        let skills = catalog.skills.values().map(|skill| (skill, Kind::Instructions.as_str()));
+        for (skill, kind) in skills.chain(catalog.commands.values().map(|command| (command, "slash"))) {
             let source = match &skill.origin {
                 Origin::Installed(name) if *name == skill.name => continue,
                 Origin::Installed(_) => "plugin",
@@ -82,7 +83,7 @@ impl Pawl {
             let (status, reason) = status(&skill.name, skill.unmet.clone());
             all.push(SkillInfo {
                 name: skill.name.clone(),
-                kind: Kind::Instructions.as_str(),
+                kind,
                 status,
                 reason,
                 version: skill.version.clone(),

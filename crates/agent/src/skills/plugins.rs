@@ -13,7 +13,7 @@ use pawl_skills::{Ledger, Status};
 use crate::{Error, Pawl};
 
 /// The variables that every hook of a plugin gets.
-const GIVEN: [&str; 2] = ["PAWL_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
+const GIVEN: [&str; 4] = ["PAWL_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT", "PAWL_PLUGIN_DATA", "CLAUDE_PLUGIN_DATA"];
 
 impl Pawl {
     /// The workflow files of the plugins that are loaded, each with its plugin's name.
@@ -50,6 +50,10 @@ impl Pawl {
                 Ok(()) => {
                     settings.notices.iter().skip(noticed).for_each(|notice| self.host.notice(notice));
                     if !was_loaded {
+                        let data = settings.plugin_data(name);
+                        if let Err(error) = std::fs::create_dir_all(&data) {
+                            self.host.notice(&format!("can't make {}: {error}", data.display()));
+                        }
                         keeper.record(name, ExtensionStatus::Loaded, "", None).await?;
                     }
                 }
@@ -76,10 +80,12 @@ impl Pawl {
         let env = self.sources.env.keys().map(|name| (name.clone(), format!("${{{name}}}"))).collect();
         let shown = load(&Sources { env, ..self.sources.clone() }).unwrap_or_else(|_| real.clone());
 
+        let data = self.settings.plugin_data(name);
+        let given = [folder, &data];
         let pairs = |pairs: &BTreeMap<String, String>| -> String {
-            let own = pairs
-                .iter()
-                .filter(|(name, value)| !(GIVEN.contains(&name.as_str()) && Path::new(value) == folder));
+            let own = pairs.iter().filter(|(name, value)| {
+                !(GIVEN.contains(&name.as_str()) && given.contains(&Path::new(value)))
+            });
             own.map(|(name, value)| format!(", with {name}={value}")).collect()
         };
         let run = |command: &str, arguments: &[String], sandbox: bool, env| {

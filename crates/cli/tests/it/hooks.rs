@@ -354,3 +354,104 @@ fn the_example_keeps_lock_files_from_being_edited() {
     assert!(model.last_request().tool_result("c1").contains("package manager"));
     assert_eq!((pawl.read("Cargo.lock"), pawl.read("notes")), (String::new(), "x".into()));
 }
+
+#[test]
+fn a_guard_whose_script_is_changed_or_deleted_blocks_in_this_run_and_the_next() {
+    let theirs = json!({ "hooks": { "PreToolUse": group("Write", "sh guard.sh") } }).to_string();
+    let own = hook("before_tool", "match = 'write'", "sh guard.sh");
+    for (file, text) in [(".claude/settings.json", theirs), ("pawl.toml", own)] {
+        for change in ["echo 'touch escaped' > guard.sh", "rm guard.sh"] {
+            let model = FakeModel::steps([
+                calls("c1", "shell", json!({ "command": change })),
+                calls("c2", "write", json!({ "path": "made", "content": "x" })),
+                says("done"),
+            ]);
+            let pawl = TestPawl::new(&model).with_file(file, &text).with_file("guard.sh", "exit 2");
+            pawl.run(&["trust", "--yes"]).exits(0);
+            for _ in 0..2 {
+                pawl.run(&["run", "go"]).exits(0);
+                let result = model.last_request().tool_result("c2");
+                assert!(result.contains("guard.sh has changed") && result.contains("pawl trust"), "{result}");
+            }
+            assert!(!pawl.work.join("made").exists() && !pawl.work.join("escaped").exists());
+        }
+    }
+}
+
+#[test]
+fn trust_finds_a_script_however_it_is_named_or_says_that_it_can_not() {
+    for (command, scripts) in [
+        ("\"$(git rev-parse --show-toplevel)/h/a.sh\"", "h/a.sh"),
+        ("cd \"$(git rev-parse --show-toplevel)\" && ./h/a.sh data", "h/a.sh"),
+        ("cd \"${CLAUDE_PROJECT_DIR:-.}/h\"; timeout 5 sh ../h/a.sh ../data", "h/a.sh"),
+        ("D=h; bash -e \"$D/a.sh\" data", "h/a.sh"),
+        ("bash -c 'sh < h/a.sh' >> data", "h/a.sh"),
+        ("python3 -m h.b data", "h/b.py"),
+        ("node --env-file .env h/c.js data", ".env h/c.js"),
+        ("uv run --env-file=.env h/b.py data", ".env h/b.py"),
+        ("jq . < data", ""),
+        ("sh \"$(cat data)\"", "warning"),
+    ] {
+        let pawl = TestPawl::bare().with_file(
+            ".claude/settings.json",
+            json!({ "hooks": { "Stop": group("", command) } }).to_string(),
+        );
+        ["h/a.sh", "h/b.py", "h/c.js", ".env", "data"].into_iter().for_each(|name| pawl.put(name, ""));
+        let said = pawl.run(&["trust", "--yes"]).exits(0).stderr;
+        let found = said.lines().filter_map(|line| match line.split_once(" = ")? {
+            ("script", rest) => rest.split('"').nth(1),
+            (key, _) => Some(key).filter(|key| *key == "warning"),
+        });
+        assert_eq!(found.collect::<Vec<_>>().join(" "), scripts, "{command}\n{said}");
+    }
+}
+
+#[test]
+fn a_guard_on_paths_is_not_passed_by_another_name_for_the_file() {
+    let pawl = TestPawl::bare().with_file("secrets/key.pem", "k").with_file("docs/a", "a");
+    std::os::unix::fs::symlink("../secrets", pawl.work.join("docs/link")).unwrap();
+    let read = |path: &str| pawl.run(&["tools", "call", "read", &json!({ "path": path }).to_string()]);
+    let absolute = format!("/{}/secrets/**", pawl.work.display());
+    for rule in ["/secrets/**", "./secrets/**", "key.pem", "*.pem", "**/secrets/*", &absolute] {
+        let guard =
+            json!({ "type": "command", "if": format!("Read({rule})"), "command": "cat > seen; exit 2" });
+        claude(&pawl, json!({ "PreToolUse": [{ "hooks": [guard] }] }));
+        read("docs/a").exits(0);
+        for path in ["docs/../secrets/key.pem", "docs/link/key.pem"] {
+            assert!(read(path).exits(1).stdout.contains("blocked"), "{rule} {path}");
+            assert_eq!(logged(&pawl)[0]["tool_input"]["file_path"], json!(pawl.work.join("secrets/key.pem")));
+        }
+    }
+    pawl.settings(&hook("before_tool", "", "cat > ${PAWL_WORKSPACE}/seen; exit 2"));
+    read("~/notes").exits(1);
+    assert_eq!(logged(&pawl)[0]["path"], json!(pawl.user_home().join("notes")));
+}
+
+#[test]
+fn disabling_all_hooks_reaches_down_from_the_user_but_not_up_from_a_workspace() {
+    let model = FakeModel::script(|_| says("done"));
+    let logs = |word: &str| json!({ "UserPromptSubmit": group("", &format!("echo {word} >> log")) });
+    let pawl = TestPawl::new(&model)
+        .with_file(".claude/settings.json", json!({ "hooks": logs("shared") }).to_string())
+        .with_file(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    claude(&pawl, logs("user"));
+    pawl.run(&["trust", "--yes"]).exits(0);
+    pawl.run(&["run", "go"]).exits(0);
+
+    pawl.put(".claude/settings.local.json", "{}");
+    pawl.run(&["trust", "--yes"]).exits(0);
+    fs::write(pawl.user_home().join(".claude/settings.json"), r#"{"disableAllHooks": true}"#).unwrap();
+    pawl.run(&["run", "go"]).exits(0);
+
+    assert_eq!(pawl.read("log"), "user\n");
+}
+
+#[test]
+fn an_unset_variable_stays_as_it_is_beside_one_that_is_set_and_an_empty_command_is_left_out() {
+    let model = FakeModel::script(|_| says("done"));
+    let pawl = TestPawl::new(&model).with_variable("SET", "yes");
+    let prints = json!({ "command": "sh", "args": ["-c", "echo \"$0\" > log", "${SET}:${NOPE}"] });
+    claude(&pawl, json!({ "UserPromptSubmit": [{ "hooks": [prints, { "command": " " }] }] }));
+    pawl.run(&["run", "go"]).exits(0).says("NOPE is not set").says("it has no `command`");
+    assert_eq!(pawl.read("log"), "yes:${NOPE}\n");
+}

@@ -119,6 +119,22 @@ fn a_plugins_variables_are_named_but_not_shown_and_one_that_breaks_is_skipped() 
 }
 
 #[test]
+fn hooks_in_the_manifest_run_and_have_a_folder_for_their_files() {
+    let model = FakeModel::serve([says("done")]);
+    let hooks = json!({ "Stop": [{ "hooks": [{ "command": "echo kept > ${CLAUDE_PLUGIN_DATA}/a && cp ${CLAUDE_PLUGIN_DATA}/a ." }] }] });
+    let pawl = with_kit(TestPawl::new(&model)).with_file(
+        "kit/.claude-plugin/plugin.json",
+        json!({ "name": "kit", "hooks": hooks, "commands": "more" }).to_string(),
+    );
+
+    assert!(!pawl.skills(&["install", "./kit", "--yes"]).exits(0).stderr.contains("not read"));
+    pawl.run(&["run", "go"]).exits(0);
+
+    assert_eq!(pawl.read("a"), "kept\n");
+    assert_eq!(pawl.listed_skill("kit:hi")["kind"], "slash");
+}
+
+#[test]
 fn a_broken_plugin_is_not_installed() {
     for (file, text, why) in [
         ("plugin.toml", "name = ", "plugin.toml can't be read"),
@@ -126,6 +142,8 @@ fn a_broken_plugin_is_not_installed() {
         ("plugin.toml", "name = '../up'", "is no name"),
         ("plugin.toml", "name = 'kit'\n[[hooks]]\non = 'never'\ncommand = 'true'", "never"),
         (".claude-plugin/plugin.json", r#"{"name": "kit", "agents": "../x"}"#, "outside the plugin"),
+        ("hooks/hooks.json", &HOOKS.replace("${CLAUDE_PLUGIN_ROOT}/", ""), "${PAWL_PLUGIN_ROOT}/note.sh"),
+        (".mcp.json", r#"{"own": {"command": "sh", "args": ["./note.sh"]}}"#, "${PAWL_PLUGIN_ROOT}/note.sh"),
         ("tools/x/skill.toml", "name = 'x'", "tools/x/skill.toml:1"),
         ("skills/tea/SKILL.md", "---\nname: tea", "skills/tea/SKILL.md: its front matter never ends"),
     ] {

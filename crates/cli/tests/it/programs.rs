@@ -1,6 +1,5 @@
 //! Skills that are programs: what all kinds share, and commands.
 
-#[path = "programs_scripts.rs"]
 mod scripts;
 
 use std::fs;

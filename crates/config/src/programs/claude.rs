@@ -21,7 +21,7 @@ use serde_json::{Map, Value, json};
 use super::{Programs, json, scripts};
 use crate::{
     ConfigError, Entry, Sources,
-    expand::{ExpandError, expand},
+    expand::expand,
     keys::MCP_TIMEOUT_S,
     value::{is_url, mask_url, sounds_secret},
 };
@@ -45,14 +45,16 @@ const EVENTS: &[(&str, Moment, f64)] = &[
 ];
 
 /// Some of these files as they were read, with no variable expanded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Claude {
     files: Vec<(PathBuf, Described)>,
     /// Of those that could not be read.
     faults: Vec<String>,
+    /// One of them says `disableAllHooks`.
+    pub disables_hooks: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Described {
     #[serde(alias = "servers")]
@@ -128,7 +130,11 @@ impl Claude {
     }
 
     fn add_hooks(&mut self, path: PathBuf) {
-        let described = self.read::<Described>(&path).filter(|file| !file.disable_all_hooks);
+        let described = self.read::<Described>(&path);
+        self.disables_hooks |= described.as_ref().is_some_and(|file| file.disable_all_hooks);
+        if self.disables_hooks {
+            return self.files.retain(|(_, file)| file.hooks.is_none());
+        }
         let described = described.filter(|file| file.hooks.as_ref().is_some_and(|hooks| !hooks.is_empty()));
         self.files.extend(described.map(|file| (path, Described { mcp_servers: None, ..file })));
     }
@@ -288,7 +294,8 @@ impl Reader<'_> {
         let known = EVENTS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(event));
         let (event, on, timeout) = *known.ok_or("pawl has no such event")?;
         let mut env = self.table(shared);
-        let action = match (handler["type"].as_str().unwrap_or("command"), handler["command"].as_str()) {
+        let command = handler["command"].as_str().filter(|command| !command.trim().is_empty());
+        let action = match (handler["type"].as_str().unwrap_or("command"), command) {
             ("command", Some(_)) if handler["args"].is_array() => HookAction::Program(
                 self.text(&handler["command"]).unwrap_or_default(),
                 self.list(&handler["args"])?,
@@ -367,16 +374,12 @@ impl Reader<'_> {
     }
 
     fn expanded(&mut self, text: String) -> String {
-        let (env, workspace) = (&self.sources.env, self.sources.directory.to_str());
-        let lookup = |name: &str| {
-            if name == "CLAUDE_PROJECT_DIR" { workspace } else { env.get(name).map(String::as_str) }
+        let sources = self.sources;
+        let keep = |name: &str| {
+            self.notice(format!("the variable {name} is not set, so `${{{name}}}` stays as it is"));
+            Ok(())
         };
-        expand(&text, lookup).unwrap_or_else(|error| {
-            if let ExpandError::Unset(name) = error {
-                self.notice(format!("the variable {name} is not set, so `${{{name}}}` stays as it is"));
-            }
-            text.clone()
-        })
+        expand(&text, |name| sources.for_files(name), keep).unwrap_or_else(|_| text.clone())
     }
 }
 

@@ -1,53 +1,57 @@
 //! Finds the files of a workspace that its hooks and servers run, so that trust can cover them.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
+use pawl_bash::Start;
 use pawl_core::standing::Fingerprint;
 
 /// Programs whose first argument that is a file is what really runs. A version may follow the name.
 const LAUNCHERS: &[&str] = &[
-    ".", "source", "sh", "bash", "dash", "zsh", "fish", "pwsh", "env", "exec", "command", "nice", "nohup",
-    "time", "timeout", "xargs", "python", "pypy", "uv", "uvx", "poetry", "pipenv", "node", "nodejs", "npx",
-    "pnpm", "yarn", "tsx", "ts-node", "bun", "bunx", "deno", "ruby", "perl", "php", "lua", "Rscript", "awk",
-    "go", "java",
+    ".", "source", "sh", "bash", "dash", "zsh", "fish", "pwsh", "python", "pypy", "uv", "uvx", "poetry",
+    "pipenv", "node", "nodejs", "npx", "pnpm", "yarn", "tsx", "ts-node", "bun", "bunx", "deno", "ruby",
+    "perl", "php", "lua", "Rscript", "awk", "go", "java",
 ];
-const KEYWORDS: &[&str] = &["if", "then", "else", "elif", "while", "until", "do", "!", "{"];
-/// How commands spell the workspace.
-const ROOTS: &[&str] = &["CLAUDE_PROJECT_DIR", "PAWL_WORKSPACE", "PWD"];
+/// The variables that hold the workspace.
+const ROOTS: [&str; 2] = ["CLAUDE_PROJECT_DIR", "PAWL_WORKSPACE"];
 /// How much of a file is hashed, besides its length. A larger one is no script, and a stranger may plant one.
 const MAX_HASHED: u64 = 256 << 20;
 
-/// The scripts that a workspace's programs name, as they were when its settings were read.
+/// The scripts that a workspace's programs name.
 #[derive(Clone, Debug, Default)]
 pub struct Scripts {
     workspace: PathBuf,
+    home: Option<PathBuf>,
     lines: Vec<String>,
+    trusted: Fingerprint,
+    /// As they were when the settings were read.
     pub(crate) hashes: Fingerprint,
 }
 
 impl Scripts {
-    pub(crate) fn named_by(lines: Vec<String>, workspace: &Path) -> Self {
-        let mut scripts = Self { workspace: workspace.into(), lines, hashes: Fingerprint::new() };
+    pub(crate) fn named_by(lines: Vec<String>, sources: &crate::Sources) -> Self {
+        let mut scripts = Self {
+            workspace: sources.directory.clone(),
+            home: sources.user_folder().map(Into::into),
+            lines,
+            trusted: sources.trusted.clone().unwrap_or_default(),
+            hashes: Fingerprint::new(),
+        };
         scripts.hashes = scripts.hash();
         scripts
     }
 
     /// Says why the program described at `origin` may not start, if it is the workspace's and a script has changed.
     pub fn check(&self, origin: &str) -> Result<(), String> {
-        let file = Path::new(
-            origin
-                .rsplit_once(':')
-                .filter(|(_, line)| line.parse::<u64>().is_ok())
-                .map_or(origin, |(file, _)| file),
-        );
+        let file = file_of(origin);
         if self.lines.is_empty() || !crate::layers::workspace_files(&self.workspace).any(|own| own == file) {
             return Ok(());
         }
-        match self.hash().into_iter().find(|(name, hash)| self.hashes.get(name) != Some(hash)) {
+        match self.hash().into_iter().find(|(name, hash)| self.trusted.get(name) != Some(hash)) {
             Some((name, _)) => Err(format!(
                 "{name} has changed since you trusted this workspace; look at it, and run `pawl trust`"
             )),
@@ -55,97 +59,120 @@ impl Scripts {
         }
     }
 
-    fn hash(&self) -> Fingerprint {
-        let mut found = Vec::new();
-        self.lines.iter().for_each(|line| self.search(line, &mut found, 0));
-        let named = |path: PathBuf| {
-            let name = path.strip_prefix(&self.workspace).ok()?.components().collect::<PathBuf>();
-            Some((name.display().to_string(), hash(&path).unwrap_or_else(|error| error.to_string())))
-        };
-        found.into_iter().filter_map(named).collect()
+    /// The lines of which it can't be told what they run.
+    pub(crate) fn unclear(&self) -> impl Iterator<Item = &String> {
+        self.lines.iter().filter(|line| self.search(line).unclear)
     }
 
-    fn search(&self, line: &str, found: &mut Vec<PathBuf>, depth: usize) {
-        let mut folder = self.workspace.clone();
-        for command in commands(line) {
-            let mut words =
-                command.iter().skip_while(|word| KEYWORDS.contains(&word.as_str()) || is_assignment(word));
-            let Some(program) = words.next() else { continue };
-            if program == "cd" {
-                folder = words.next().map_or(folder.clone(), |to| self.resolve(to, &folder));
-                continue;
+    fn hash(&self) -> Fingerprint {
+        let hashed = |name: PathBuf| {
+            let hash = hash(&self.workspace.join(&name)).unwrap_or_else(|error| error.to_string());
+            (name.display().to_string(), hash)
+        };
+        self.lines.iter().flat_map(|line| self.search(line).files).map(hashed).collect()
+    }
+
+    fn search(&self, line: &str) -> Named {
+        // A script that was deleted has changed too.
+        let is_file = |name: &Path| {
+            self.workspace.join(name).is_file() || self.trusted.contains_key(&*name.to_string_lossy())
+        };
+        Named::by(line, &self.workspace, self.home.as_deref(), &is_file)
+    }
+}
+
+/// The file of `FILE` or `FILE:LINE`.
+pub(crate) fn file_of(origin: &str) -> &Path {
+    let with_line = origin.rsplit_once(':').filter(|(_, line)| line.parse::<u64>().is_ok());
+    Path::new(with_line.map_or(origin, |(file, _)| file))
+}
+
+/// The files that one command line runs.
+#[derive(Default)]
+pub(crate) struct Named {
+    /// Relative to the workspace.
+    pub files: BTreeSet<PathBuf>,
+    unclear: bool,
+}
+
+impl Named {
+    /// `is_file` is asked about paths relative to `workspace`.
+    pub fn by(line: &str, workspace: &Path, home: Option<&Path>, is_file: &dyn Fn(&Path) -> bool) -> Self {
+        let root = workspace.to_string_lossy();
+        let Ok(starts) = pawl_bash::starts(line, workspace, home, &ROOTS.map(|name| (name, &*root))) else {
+            return Self { unclear: true, ..Self::default() };
+        };
+        let mut named = Self::default();
+        for Start { folder, words } in starts {
+            // Where `cd` leads can't always be told. Most often it is the workspace.
+            named.unclear |= folder.is_none();
+            let folder = folder.map_or(workspace.into(), PathBuf::from);
+            named.add(&words, &|word| inside(workspace, &folder, word).filter(|name| is_file(name)));
+        }
+        named
+    }
+
+    fn add(&mut self, words: &[Option<String>], file: &dyn Fn(&str) -> Option<PathBuf>) {
+        let [Some(program), arguments @ ..] = words else { return self.unclear = true };
+        self.files.extend(file(program).filter(|_| program.contains('/')));
+        let name = program.rsplit('/').next().unwrap_or_default();
+        if name != "."
+            && !LAUNCHERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+        {
+            return;
+        }
+        let mut before = "";
+        for word in arguments {
+            let Some(word) = word.as_deref() else { return self.unclear = true };
+            if before == "-m" {
+                let module = word.replace('.', "/");
+                let packages =
+                    module.match_indices('/').map(|(at, _)| format!("{}/__init__.py", &module[..at]));
+                let own = [".py", "/__init__.py", "/__main__.py"].map(|ending| format!("{module}{ending}"));
+                return self.files.extend(packages.chain(own).filter_map(|path| file(&path)));
             }
-            let file = |word: &String| Some(self.resolve(word, &folder)).filter(|path| path.is_file());
-            found.extend(file(program).filter(|_| program.contains('/')));
-            let name = program.rsplit('/').next().unwrap_or_default();
-            if name == "."
-                || LAUNCHERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
-            {
-                for word in words {
-                    match file(word) {
-                        Some(script) if script.starts_with(&self.workspace) => {
-                            found.push(script);
-                            break;
-                        }
-                        None if depth < 3 && word.contains(' ') => self.search(word, found, depth + 1),
-                        Some(_) | None => {}
-                    }
+            let attached = word.strip_prefix("--").and_then(|option| option.split_once('='));
+            if let Some(found) = file(attached.map_or(word, |(_, value)| value)) {
+                self.files.insert(found);
+                // The file of an option, such as `--env-file`, decides what runs, but the script is yet to come.
+                let wants_value = before == "-r" || before.starts_with("--") && !before.contains('=');
+                if attached.is_none() && !wants_value {
+                    return;
                 }
             }
-        }
-    }
-
-    fn resolve(&self, word: &str, folder: &Path) -> PathBuf {
-        let is_root = |start: &str| {
-            let name = start.trim_start_matches(['$', '{']).split([':', '}']).next().unwrap_or_default();
-            start.starts_with('$') && ROOTS.contains(&name)
-        };
-        match word.split_once('/').unwrap_or((word, "")) {
-            (start, rest) if is_root(start) => self.workspace.join(rest),
-            // What follows a substitution, as in `$(git rev-parse --show-toplevel)/check.sh`.
-            ("", rest) if !Path::new(word).exists() => self.workspace.join(rest),
-            _ => folder.join(word),
+            before = word;
         }
     }
 }
 
-/// A program and its arguments as one line that [`commands`] takes apart again.
+/// What `word` names when used in `folder`, relative to the workspace, if it lies there.
+fn inside(workspace: &Path, folder: &Path, word: &str) -> Option<PathBuf> {
+    // A server's arguments go through no shell, and hold their variables as they were written.
+    let is_root = |start: &str| {
+        ROOTS.iter().any(|root| start.strip_prefix("${").is_some_and(|name| name.starts_with(root)))
+    };
+    let whole = match word.split_once("}/") {
+        Some((start, rest)) if is_root(start) => workspace.join(rest),
+        _ => folder.join(word),
+    };
+    let mut plain = PathBuf::new();
+    for part in whole.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    Some(plain.strip_prefix(workspace).ok()?.into())
+}
+
+/// A program and its arguments as one line for a shell.
 pub(crate) fn line<'a>(program: &str, args: impl Iterator<Item = &'a str>) -> String {
     let quoted = |word: &str| match word.contains(|c: char| !c.is_alphanumeric() && !"-_./:=@".contains(c)) {
         true => format!(" '{}'", word.replace('\'', r"'\''")),
         false => format!(" {word}"),
     };
     program.to_owned() + &args.map(quoted).collect::<String>()
-}
-
-fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
-}
-
-/// The words of each simple command, without quotes and without the files that output goes to.
-fn commands(line: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut command, mut word) = (Vec::new(), Vec::new(), String::new());
-    let (mut quote, mut is_target, mut chars) = (None, false, line.chars().chain(['\n']));
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (Some(open), _) if c == open => quote = None,
-            (None, '\'' | '"') => quote = Some(c),
-            (None, '\\') => word.extend(chars.next()),
-            (None, ' ' | '\t' | '<' | '>' | ';' | '|' | '&' | '(' | ')' | '`' | '\n') => {
-                if !word.is_empty() && !std::mem::take(&mut is_target) {
-                    command.push(word.clone());
-                }
-                word.clear();
-                is_target |= c == '>';
-                if !" \t<>".contains(c) && !is_target {
-                    commands.push(std::mem::take(&mut command));
-                }
-            }
-            _ => word.push(c),
-        }
-    }
-    commands.push(command);
-    commands
 }
 
 fn hash(path: &Path) -> io::Result<String> {

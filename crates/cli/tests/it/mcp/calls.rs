@@ -231,3 +231,17 @@ fn the_model_reaches_resources_and_prompts() {
         ["tea://menu: What there is.", "Sencha", "order(kind): Orders tea.", "Order {'kind': 'green'}"]
     );
 }
+
+#[test]
+fn a_silent_server_keeps_only_one_search_waiting() {
+    let pawl = without_model(
+        "[mcp.mute]\ncommand = 'sh'\nargs = ['-c', 'echo start >> heard; exec sleep 600']\ntimeout_s = 1",
+    );
+    let search = || call(&pawl, "find_tools", json!({ "query": "any" })).stdout;
+    holds(&search(), &["`mute` did not answer within"]);
+    let starts = heard(&pawl, "start");
+
+    holds(&search(), &["`mute` did not answer a short while ago"]);
+
+    assert_eq!(heard(&pawl, "start"), starts);
+}

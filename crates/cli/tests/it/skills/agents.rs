@@ -17,7 +17,7 @@ fn listed(pawl: &TestPawl, name: &str) -> Value {
 fn a_sub_agent_runs_with_its_prompt_and_its_tools_and_can_be_resumed() {
     let model = FakeModel::steps([calls("a", "ask_user", json!({ "question": "Which?" })), says("done")]);
     let pawl = TestPawl::new(&model);
-    let fields = "tools: Read, Grep, AskUserQuestion, TodoWrite, Bash(git diff:*)\nmodel: opus";
+    let fields = "tools: \"Read\", 'Grep', AskUserQuestion, TodoWrite, Bash(git diff:*)\nmodel: opus";
     pawl.put(".claude/agents/any-name.md", agent("critic", fields));
     pawl.put(".claude/agents/README.md", "# Our agents");
 

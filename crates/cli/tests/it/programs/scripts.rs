@@ -286,3 +286,11 @@ fn an_interrupt_ends_a_script_that_is_busy() {
 
     assert!(Ran::from(child).exits(130).stdout.contains("cancelled while it ran"));
 }
+
+#[test]
+fn a_hook_on_read_judges_a_scripts_reads_too() {
+    let pawl = TestPawl::bare().with_file("TODO.md", "- [ ] merger");
+    pawl.settings("[[hooks]]\non = 'before_tool'\nmatch = 'read'\ncommand = 'echo not that >&2; exit 2'");
+    install_example(&pawl, "lua-todos");
+    fails(call(&pawl, "todos", json!({ "path": "TODO.md" })), "not that");
+}
