@@ -2,7 +2,7 @@
 
 use pawl_core::{
     approval::Decision,
-    event::{CancelReason, Event, Outcome, Record, Resumer},
+    event::{CancelReason, Event, FileChange, Outcome, Record, Resumer},
     hook::Hooked,
     message::{ToolCall, Usage},
     text::one_line,
@@ -37,6 +37,15 @@ pub fn dollars(usd: f64) -> String {
         1.0.. => format!("${usd:.2}"),
         _ if usd > 0.0 && usd < 0.0001 => "<$0.0001".into(),
         _ => format!("${usd:.4}"),
+    }
+}
+
+/// What a rewind does to a file.
+pub fn change(change: &FileChange) -> &'static str {
+    match (&change.before, &change.after) {
+        (_, None) => "delete",
+        (None, Some(_)) => "recreate",
+        (Some(_), Some(_)) => "restore",
     }
 }
 

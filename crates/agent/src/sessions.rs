@@ -38,6 +38,15 @@ impl Pawl {
         self.find_sessions(filter).await?.pop().map(|session| session.id).ok_or(none)
     }
 
+    /// Those of this folder that hold messages, the most recently used first.
+    #[doc(hidden)]
+    pub async fn conversations(&self, limit: usize) -> Result<Vec<SessionSummary>, Error> {
+        let workspace = Some(self.workspace_of(self.settings.agent("default")?)?);
+        let filter =
+            SessionFilter { workspace, conversations: true, limit: Some(limit), ..SessionFilter::default() };
+        self.find_sessions(filter).await
+    }
+
     pub(crate) async fn find_sessions(&self, filter: SessionFilter) -> Result<Vec<SessionSummary>, Error> {
         Ok(self.journal().await?.sessions(&filter).await?)
     }

@@ -26,6 +26,13 @@ pub struct TrustOffer {
     files: Fingerprint,
 }
 
+impl TrustOffer {
+    /// Differs when any of the files does.
+    pub fn digest(&self) -> String {
+        pawl_core::id::BlobId::of(format!("{:?}", self.files).as_bytes()).to_string()
+    }
+}
+
 /// What the kill switch found running.
 #[derive(Debug)]
 #[non_exhaustive]

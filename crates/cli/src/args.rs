@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use pawl_agent::{SessionId, internal::Flag};
 
-/// An agent that works in your project, and never loses or repeats a step.
+/// An agent that works in your project, and never loses or repeats a step. With no command, it opens the terminal UI.
 #[derive(Parser)]
 #[command(name = "pawl", version, after_help = "Start with: pawl run \"explain this project\"")]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub conversation: crate::converse::ConverseArgs,
 }
 
 #[derive(Subcommand)]

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod args;
+mod converse;
 mod costs;
 mod events;
 mod knowledge;
@@ -35,10 +36,10 @@ use crate::args::{Cli, Command, ToolsCommand};
 
 fn main() -> ExitCode {
     pawl_agent::supervise_if_asked();
-    let command = Cli::parse().command;
+    let cli = Cli::parse();
     let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
-            let done = runtime.block_on(dispatch(command));
+            let done = runtime.block_on(dispatch(cli));
             // A cancelled search or a local model may still be winding down on another thread.
             runtime.shutdown_background();
             done
@@ -51,9 +52,12 @@ fn main() -> ExitCode {
     })
 }
 
-async fn dispatch(command: Command) -> Result<ExitCode, Error> {
+async fn dispatch(Cli { command, conversation }: Cli) -> Result<ExitCode, Error> {
     // Caught, a file size limit is a failed write like any other. The handler outlasts the stream.
     signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).ok();
+    let Some(command) = command else {
+        return converse::in_terminal(conversation).await.map(|()| ExitCode::SUCCESS);
+    };
     match command {
         Command::Run(args) => return run::task(args).await,
         Command::Resume(args) => return run::resume(args).await,

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use pawl_agent::{
-    Error, Pawl, SessionId,
-    internal::{Conflict, OnConflict, Rewind, event::FileChange},
+    Error, Pawl, SessionId, describe,
+    internal::{Conflict, OnConflict, Rewind},
 };
 use serde_json::{Value, json};
 
@@ -77,17 +77,10 @@ pub async fn run(pawl: &Pawl, args: RewindArgs) -> Result<(), Error> {
     outcome.map(drop)
 }
 
-fn action(change: &FileChange) -> &'static str {
-    match (&change.before, &change.after) {
-        (_, None) => "delete",
-        (None, Some(_)) => "recreate",
-        (Some(_), Some(_)) => "restore",
-    }
-}
-
 fn preview(rewind: &Rewind) -> String {
     let restoration = rewind.restoration();
-    let files = restoration.files.iter().map(|change| (action(change), change.path.display().to_string()));
+    let files =
+        restoration.files.iter().map(|change| (describe::change(change), change.path.display().to_string()));
     let explain = |Conflict { path, reason }: &Conflict| format!("{}: {reason}", path.display());
     let mut lines: Vec<_> = files
         .chain(restoration.forced.iter().map(|conflict| ("forced", explain(conflict))))
@@ -109,8 +102,10 @@ fn report(rewind: &Rewind, id: &SessionId, to: u64) -> Value {
             .map(|Conflict { path, reason }| json!({ "path": path, "reason": reason.to_string() }))
             .collect()
     };
-    let files =
-        restoration.files.iter().map(|change| json!({ "path": change.path, "action": action(change) }));
+    let files = restoration
+        .files
+        .iter()
+        .map(|change| json!({ "path": change.path, "action": describe::change(change) }));
     json!({
         "session": id,
         "to": to,

@@ -23,8 +23,7 @@ use tokio::{
 };
 
 use crate::{
-    args::SettingFlags,
-    builder,
+    converse::ConverseArgs,
     events::{Events, live},
     exit_code, terminal,
 };
@@ -36,17 +35,8 @@ const MAX_LINE: u64 = 32 * 1024 * 1024;
     after_help = "Example:\n  echo '{\"type\": \"message\", \"text\": \"explain this project\"}' | pawl stdio"
 )]
 pub struct StdioArgs {
-    /// Create this session or continue it
-    #[arg(long, value_name = "ID")]
-    session: Option<SessionId>,
-    /// An agent from the settings [default: the session's, else `default`]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// Start in plan mode
-    #[arg(long)]
-    plan: bool,
     #[command(flatten)]
-    settings: SettingFlags,
+    conversation: ConverseArgs,
 }
 
 #[derive(Deserialize)]
@@ -104,23 +94,12 @@ struct Printer {
     code: ExitCode,
 }
 
-pub async fn serve(StdioArgs { session, agent, plan, settings }: StdioArgs) -> Result<ExitCode, Error> {
-    let opened = async {
-        let (conversation, happenings) =
-            builder().device("stdio").flags(settings.flags()).converse(session).await?;
-        if let Some(agent) = agent {
-            conversation.set_agent(&agent).await?;
-        }
-        Ok((conversation, happenings))
-    };
-    let (conversation, mut happenings) = opened.await.inspect_err(|error: &Error| {
+pub async fn serve(args: StdioArgs) -> Result<ExitCode, Error> {
+    let (conversation, mut happenings) = args.conversation.open("stdio").await.inspect_err(|error| {
         // The same words go to standard error, where a failure to print them here does no harm.
         crate::output::json(&json!({ "type": "error", "kind": error.kind(), "message": error.to_string() }))
             .ok();
     })?;
-    if plan {
-        conversation.set_mode(Mode::Plan);
-    }
     let session = conversation.state().session;
     let mut printer = Printer { session, events: Events::default(), asked: None, code: ExitCode::SUCCESS };
     let mut interrupts =

@@ -38,3 +38,5 @@ mod subscriptions;
 mod taint;
 mod tapes;
 mod tools;
+#[cfg(target_os = "linux")]
+mod tui;
