@@ -75,7 +75,7 @@ impl App {
         done
     }
 
-    /// Says whether the menu took the key. Enter on a command completes it, and goes on to send it.
+    /// Says whether the menu took the key. Enter on the start of a command completes it, and goes on to run it.
     fn complete(&mut self, code: KeyCode) -> bool {
         let Some(Item { value, .. }) = self.completion.menu.chosen().cloned() else { return false };
         match code {
@@ -88,8 +88,11 @@ impl App {
                 return false;
             }
             Tab | Enter => {
+                let was_begun = value.starts_with(self.draft.editor.word().1);
                 self.draft.editor.replace_word(&format!("{value} "));
-                return code == Tab || commands::parse(&value).is_none_or(|(name, _)| name == "attach");
+                return code == Tab
+                    || !was_begun
+                    || commands::parse(&value).is_none_or(|(name, _)| name == "attach");
             }
             _ => return false,
         }

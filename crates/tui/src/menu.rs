@@ -79,7 +79,7 @@ fn rank(item: &Item, query: &str) -> Option<u8> {
         () if query.is_empty() || name == query => Some(0),
         () if name.starts_with(query) => Some(1),
         () if label.contains(query) => Some(2),
-        () if has_words() => Some(3),
+        () if query.len() > 2 && has_words() => Some(3),
         () => has_letters().then_some(4),
     }
 }

@@ -22,10 +22,11 @@ pub struct Screen {
 }
 
 pub struct Shown {
-    unread: Vec<u8>,
+    pub unread: Vec<u8>,
     pub terminal: vt100::Parser,
-    /// When something was last printed.
+    /// When something was last printed, and when the first frame was whole.
     pub at: Instant,
+    pub first_frame: Option<Instant>,
 }
 
 impl TestPawl {
@@ -48,7 +49,12 @@ impl Screen {
         let child = command.stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
 
         let terminal = vt100::Parser::new(height.try_into().unwrap(), width.try_into().unwrap(), 1000);
-        let shown = Arc::new(Mutex::new(Shown { unread: Vec::new(), terminal, at: Instant::now() }));
+        let shown = Arc::new(Mutex::new(Shown {
+            unread: Vec::new(),
+            terminal,
+            at: Instant::now(),
+            first_frame: None,
+        }));
         let (mut output, shared) = (keyboard.try_clone().unwrap(), shown.clone());
         std::thread::spawn(move || {
             let (mut piece, mut frame) = ([0; 4096], Vec::new());
@@ -60,6 +66,7 @@ impl Screen {
                 // Like a real terminal, it shows a synchronised update only whole.
                 let last = |mark: &[u8]| frame.windows(mark.len()).rposition(|window| window == mark);
                 if last(b"\x1b[?2026h") <= last(b"\x1b[?2026l") {
+                    shown.first_frame = shown.first_frame.or(last(b"\x1b[?2026l").map(|_| shown.at));
                     shown.terminal.process(&std::mem::take(&mut frame));
                 }
             }

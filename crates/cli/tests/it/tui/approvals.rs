@@ -23,10 +23,6 @@ fn a_command_is_refused_with_a_reason_or_allowed_for_the_session() {
     let mut screen = pawl.in_tui(40, 24);
     screen.enters("go");
     expect![[r#"
-        pawl 0.1.0 in /tmp/.tmp2Hy0ic/work
-        /help lists commands and keys
-        This folder is not trusted; /trust if it
-        is yours.
 
         › go
 
@@ -40,7 +36,8 @@ fn a_command_is_refused_with_a_reason_or_allowed_for_the_session() {
 
         ›
           scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("y yes")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("y yes")));
 
     screen.enters("always use b");
     screen.until("the next question", |text| text.contains("│ touch b") && text.contains("y yes"));
@@ -93,7 +90,8 @@ fn the_agents_question_takes_a_number() {
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("or its number")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("or its number")));
     screen.enters("2");
     screen.rests_at("Done.");
     assert_eq!(model.last_request().tool_result("c1"), "black");
@@ -122,7 +120,8 @@ fn a_plan_is_rejected_revised_edited_and_accepted() {
 
         ›
           plan mode · default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&asks(&screen, "Burn it")));
+    "#]]
+    .assert_eq(&snapshot(&asks(&screen, "Burn it")));
     screen.types("n");
     screen.rests_at("denied");
     screen.enters("again");

@@ -24,11 +24,9 @@ fn commands_are_completed_the_users_own_among_them_and_a_mistyped_one_is_kept() 
           /mend     Mend a thing
           /resume   Go on with an interrupted run
           /compact  Sum up the older messages
-          /help     List commands and keys
-          /agent    Choose the agent  [NAME]
-          1 of 12
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("› /m")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("› /m")));
     screen.enters("en\tthe roof");
     screen.rests_at("Done.");
     assert!(model.last_request().text().contains("Mend the roof now."));
@@ -82,7 +80,8 @@ fn sessions_are_searched_opened_forked_and_begun() {
         ▸ How to bake bread  just now · bread
           How to brew tea    just now · tea
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("brew tea")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("brew tea")));
     screen.enters("brew");
     screen.sees("Use a kettle.");
     screen.enters("/fork");
@@ -132,7 +131,8 @@ fn a_rewind_shows_its_files_first_and_gives_the_message_back() {
         ▸ Rewind
           Cancel
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(snapshot(&screen.sees("This changes")).split_once("Two.").unwrap().1);
+    "#]]
+    .assert_eq(snapshot(&screen.sees("This changes")).split_once("Two.").unwrap().1);
     assert_eq!(pawl.read("b"), "new");
     screen.enters("");
 

@@ -34,7 +34,8 @@ fn lines_pastes_and_readline_keys_make_one_message() {
           a    b
           c[text 1: 50 lines]
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("50 lines")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("50 lines")));
     screen.types("\x07");
     screen.sees("text 2");
     screen.enters("");
@@ -64,7 +65,8 @@ fn history_comes_from_earlier_sessions_and_can_be_searched() {
         ? tea
         ▸ brew tea
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("? tea")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("? tea")));
     screen.enters("\r");
 
     screen.rests_at("Reply 4.");
@@ -96,7 +98,8 @@ fn files_are_completed_and_images_go_along_in_four_ways() {
           src/shop.rs
           my shots/b.PNG
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("› see @sho")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("› see @sho")));
     screen.enters("\tand @shop\r");
 
     screen.rests_at("Reply 1.");
@@ -122,7 +125,8 @@ fn the_users_own_command_is_shown_and_told_with_the_next_message() {
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.rests_at("status 3")));
+    "#]]
+    .assert_eq(&snapshot(&screen.rests_at("status 3")));
     screen.enters("why?");
     screen.rests_at("Reply 1.");
     assert!(model.last_request().text().contains("42"));
@@ -154,7 +158,8 @@ fn typing_during_a_run_steers_or_queues_and_esc_interrupts_and_gives_the_rest_ba
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("afterwards: mistake")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("afterwards: mistake")));
     screen.types("\x1b[A");
     screen.sees("› mistake");
     screen.types("\x03");

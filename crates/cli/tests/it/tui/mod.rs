@@ -48,7 +48,7 @@ impl Screen {
 
 /// Without the banner, which names the folder, and with what differs between runs and machines masked.
 fn snapshot(text: &str) -> String {
-    let body = text.split_once("it is yours.\n").map_or(text, |(_, body)| body);
+    let body = text.split_once(" yours.\n").map_or(text, |(_, body)| body);
     let masked = |line: &str| match line.split_once(" context") {
         _ if line.contains(" working ") => "* working".into(),
         Some((before, after)) => format!("{} N context{after}", before.rsplit_once(' ').unwrap().0),

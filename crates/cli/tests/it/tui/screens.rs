@@ -56,12 +56,9 @@ fn markdown_looks_the_same_however_it_is_cut_and_fits_the_width() {
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&wide);
+    "#]]
+    .assert_eq(&wide);
     expect![[r#"
-        pawl 0.1.0 in /tmp/.tmpkS5Yag/work
-        /help lists commands and keys
-        This folder is not trusted; /trust if it
-        is yours.
 
         › go
 
@@ -99,7 +96,8 @@ fn markdown_looks_the_same_however_it_is_cut_and_fits_the_width() {
 
         ›
           scripted · N context · sandbox · s1
-    "#]].assert_eq(&answer(40, 50));
+    "#]]
+    .assert_eq(&answer(40, 50));
 }
 
 #[test]
@@ -169,7 +167,8 @@ fn tools_get_cards_with_live_output_diffs_and_a_panel() {
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("│ red")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("│ red")));
 
     pawl.put("go", "");
     assert!(screen.rests_at("Done.").contains("more lines (Ctrl-O)"));
@@ -183,7 +182,8 @@ fn tools_get_cards_with_live_output_diffs_and_a_panel() {
         @@ -1,2 +1,2 @@
          jam
         -tea
-        +rye"#]].assert_eq(screen.sees("3/5 edit").split("\n\n").next().unwrap());
+        +rye"#]]
+    .assert_eq(screen.sees("3/5 edit").split("\n\n").next().unwrap());
     screen.types("q");
     assert_eq!(screen.sees("Done.").matches("› go").count(), 1);
 }
@@ -230,7 +230,8 @@ fn the_status_line_and_the_editor_follow_the_size() {
 
         › some words that fill more than one row of forty columns
           plan mode · default · openai-compatible/scripted · N context · $0.3690 · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("forty columns")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("forty columns")));
     screen.types("\x15");
     screen.loses("some");
 
@@ -242,7 +243,8 @@ fn the_status_line_and_the_editor_follow_the_size() {
         › some words that fill more than one
           row of forty columns
           plan mode · scripted · N context
-    "#]].assert_eq(snapshot(&screen.sees("of forty columns")).split_once("Hello.").unwrap().1);
+    "#]]
+    .assert_eq(snapshot(&screen.sees("of forty columns")).split_once("Hello.").unwrap().1);
 
     for (width, height) in [(1, 1), (3, 2), (9, 3)] {
         screen.resize(width.max(2), height.max(2));

@@ -27,8 +27,8 @@ fn a_task_is_typed_an_edit_approved_pawl_killed_in_the_next_command_and_the_run_
         › add rye
 
         ? `edit` writes in the workspace (t1):
-          │ --- /tmp/.tmp2cGJXG/work/list
-          │ +++ /tmp/.tmp2cGJXG/work/list
+          │ --- WORK/list
+          │ +++ WORK/list
           │ @@ -1,2 +1,2 @@
           │  jam
           │ -tea
@@ -39,7 +39,8 @@ fn a_task_is_typed_an_edit_approved_pawl_killed_in_the_next_command_and_the_run_
 
         ›
           default · openai-compatible/scripted · N context · sandbox · s1
-    "#]].assert_eq(&snapshot(&screen.sees("y yes")));
+    "#]]
+    .assert_eq(&snapshot(&screen.sees("y yes").replace(pawl.work.to_str().unwrap(), "WORK")));
     screen.types("y");
     screen.sees("│ early");
     screen.child.kill().unwrap();
