@@ -36,8 +36,6 @@ pub enum McpScope {
 #[derive(Default)]
 pub(crate) struct Connections {
     servers: Mutex<Vec<Arc<Server>>>,
-    /// Those that were given to this process alone.
-    given: Mutex<BTreeMap<String, McpServer>>,
 }
 
 impl From<McpError> for Error {
@@ -47,12 +45,6 @@ impl From<McpError> for Error {
 }
 
 impl Pawl {
-    /// Gives later runs a server that is in no file. It takes the place of any other of its name.
-    #[doc(hidden)]
-    pub fn use_mcp_server(&self, server: McpServer) {
-        lock(&self.mcp.given).insert(server.name.clone(), server);
-    }
-
     /// The text of a server's prompt. The user chose it, so it passes no gate.
     #[doc(hidden)]
     pub async fn mcp_prompt(
@@ -132,8 +124,7 @@ impl Pawl {
     }
 
     async fn mcp_servers(&self, settings: &Settings, workspace: &Path) -> Result<Vec<Arc<Server>>, Error> {
-        let mut wanted = settings.mcp.clone();
-        wanted.extend(lock(&self.mcp.given).clone());
+        let wanted = settings.mcp.clone();
         if wanted.is_empty() {
             return Ok(Vec::new());
         }

@@ -10,8 +10,8 @@ use std::{
 
 use pawl_config::{AgentSettings, Entry, Flag, Settings, Sources};
 use pawl_core::{
-    commands::Commands, event::Caller, guardrail::Guardrail, id::SessionId, journal::Journal,
-    services::Services, toolbox::Toolbox,
+    commands::Commands, event::Caller, extension::McpTransport, guardrail::Guardrail, id::SessionId,
+    journal::Journal, services::Services, toolbox::Toolbox,
 };
 use pawl_engine::{Chain, Engine, Health, Tape, read_standing};
 use pawl_fetch::Provider;
@@ -36,6 +36,8 @@ pub struct Pawl {
     /// By provider.
     pub(crate) health: Mutex<HashMap<String, Arc<Health>>>,
     pub(crate) mcp: crate::mcp::Connections,
+    /// The MCP servers that are in no file.
+    pub(crate) given_servers: Vec<(String, McpTransport)>,
     pub(crate) visits: crate::hooks::Visits,
     pub(crate) skills: crate::skills::Skills,
     /// Whether a person follows the runs as they go.
@@ -52,6 +54,7 @@ pub struct Builder {
     host: Arc<dyn Host>,
     device: String,
     guardrails: Vec<Arc<dyn Guardrail>>,
+    given_servers: Vec<(String, McpTransport)>,
     lenient: bool,
 }
 
@@ -65,6 +68,7 @@ impl Pawl {
             host: Arc::new(Silent),
             device: "library".into(),
             guardrails: Vec::new(),
+            given_servers: Vec::new(),
             lenient: false,
         }
     }
@@ -174,6 +178,13 @@ impl Builder {
         Self { flags, ..self }
     }
 
+    /// Adds an MCP server that is in no file. It takes the place of any other of its name.
+    #[doc(hidden)]
+    pub fn mcp_server(mut self, name: String, transport: McpTransport) -> Self {
+        self.given_servers.push((name, transport));
+        self
+    }
+
     /// Goes on with the default settings if the user's are broken, so that a run can always be seen and stopped.
     #[doc(hidden)]
     pub fn despite_broken_settings(self) -> Self {
@@ -181,7 +192,8 @@ impl Builder {
     }
 
     pub async fn build(self) -> Result<Pawl, Error> {
-        let Self { directory, mut environment, flags, host, device, guardrails, lenient } = self;
+        let Self { directory, mut environment, flags, host, device, guardrails, given_servers, lenient } =
+            self;
         let as_text =
             |(name, value): &(OsString, OsString)| Some((name.to_str()?.into(), value.to_str()?.into()));
         let env = environment.iter().filter_map(as_text).collect();
@@ -227,6 +239,7 @@ impl Builder {
             guardrails,
             health: Mutex::default(),
             mcp: Default::default(),
+            given_servers,
             visits: Default::default(),
             skills: Default::default(),
             is_attended: false,

@@ -38,7 +38,8 @@ impl Pawl {
         self.find_sessions(filter).await?.pop().map(|session| session.id).ok_or(none)
     }
 
-    pub(crate) async fn find_sessions(&self, filter: SessionFilter) -> Result<Vec<SessionSummary>, Error> {
+    #[doc(hidden)]
+    pub async fn find_sessions(&self, filter: SessionFilter) -> Result<Vec<SessionSummary>, Error> {
         Ok(self.journal().await?.sessions(&filter).await?)
     }
 

@@ -75,6 +75,9 @@ impl Pawl {
         settings: &mut Settings,
         sources: &Sources,
     ) -> Result<BTreeSet<String>, Error> {
+        for (name, transport) in &self.given_servers {
+            settings.add_server(name, transport.clone()).unwrap_or_else(|why| self.host.notice(&why));
+        }
         let ledger = self.add_plugins(settings, sources).await?;
         self.add_subagents(settings, &ledger).await
     }

@@ -23,6 +23,8 @@ pub enum Command {
     Stop(StopArgs),
     /// Converse with a host program, in JSON lines on standard input and output
     Stdio(crate::stdio::StdioArgs),
+    /// Serve an editor such as Zed, over the Agent Client Protocol
+    Acp(crate::acp::AcpArgs),
     /// List what runs are waiting for
     Approvals(Format),
     /// Let a waiting run go on; `pawl resume` then continues it

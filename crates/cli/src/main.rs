@@ -1,10 +1,12 @@
 //! The `pawl` command. Results go to standard output, and everything else to standard error.
 
+mod acp;
 mod approvals;
 mod args;
 mod costs;
 mod events;
 mod knowledge;
+mod lines;
 mod lists;
 mod markdown;
 mod mcp;
@@ -58,6 +60,7 @@ async fn dispatch(command: Command) -> Result<ExitCode, Error> {
         Command::Run(args) => return run::task(args).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Stdio(args) => return stdio::serve(args).await,
+        Command::Acp(args) => acp::serve(args).await?,
         Command::Stop(args) => run::stop(&open_anyway().await?, args).await?,
         Command::Approvals(format) => approvals::list(&open_anyway().await?, format).await?,
         Command::Approve(args) => approvals::approve(args).await?,

@@ -2,7 +2,7 @@
 //!
 //! Invariant: standard output holds only events, and no line of input ends the stream.
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use pawl_agent::{
@@ -16,20 +16,16 @@ use pawl_agent::{
 };
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    signal::unix::{SignalKind, signal},
-    sync::mpsc,
-};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     args::SettingFlags,
     builder,
     events::{Events, live},
-    exit_code, terminal,
+    exit_code,
+    lines::{self, TooLong},
+    terminal,
 };
-
-const MAX_LINE: u64 = 32 * 1024 * 1024;
 
 #[derive(Args)]
 #[command(
@@ -125,8 +121,7 @@ pub async fn serve(StdioArgs { session, agent, plan, settings }: StdioArgs) -> R
     let mut printer = Printer { session, events: Events::default(), asked: None, code: ExitCode::SUCCESS };
     let mut interrupts =
         signal(SignalKind::interrupt()).map_err(|error| Error::new(ErrorKind::Server, error))?;
-    let (sender, mut lines) = mpsc::channel(1);
-    tokio::spawn(read_lines(sender));
+    let mut lines = lines::read(request);
     let (mut listening, mut interrupted) = (true, false);
     while listening || conversation.state().busy || !happenings.is_empty() {
         tokio::select! {
@@ -244,37 +239,13 @@ impl Printer {
     }
 }
 
-/// Ends with the input, or when that can't be read.
-async fn read_lines(requests: mpsc::Sender<Result<Request, Error>>) -> io::Result<()> {
-    let mut input = BufReader::new(tokio::io::stdin());
-    for number in 1u64.. {
-        let mut line = Vec::new();
-        if (&mut input).take(MAX_LINE).read_until(b'\n', &mut line).await? == 0 {
-            break;
-        }
-        let is_cut = |line: &[u8]| line.len() as u64 == MAX_LINE && !line.ends_with(b"\n");
-        let request = if is_cut(&line) {
-            while is_cut(&line) {
-                line.clear();
-                (&mut input).take(MAX_LINE).read_until(b'\n', &mut line).await?;
-            }
-            Err(format!(
-                "it is over {} MiB; save the text as a file, and name that in `attach`",
-                MAX_LINE >> 20
-            ))
-        } else {
-            match line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line).trim_ascii() {
-                [] => continue,
-                json => serde_json::from_slice(json).map_err(|error| {
-                    let error = pawl_agent::internal::text::one_line(&error.to_string(), 400);
-                    format!(r#"{error}. Send one object a line in UTF-8, such as {{"type": "message", "text": "…"}}"#)
-                }),
-            }
-        };
-        let request = request.map_err(|why| Error::usage(format!("line {number} was passed over: {why}")));
-        if requests.send(request).await.is_err() {
-            break;
-        }
-    }
-    Ok(())
+fn request(number: u64, line: Result<&[u8], TooLong>) -> Result<Request, Error> {
+    let request = match line {
+        Ok(json) => serde_json::from_slice(json).map_err(|error| {
+            let error = pawl_agent::internal::text::one_line(&error.to_string(), 400);
+            format!(r#"{error}. Send one object a line in UTF-8, such as {{"type": "message", "text": "…"}}"#)
+        }),
+        Err(long) => Err(format!("{long}; save the text as a file, and name that in `attach`")),
+    };
+    request.map_err(|why| Error::usage(format!("line {number} was passed over: {why}")))
 }

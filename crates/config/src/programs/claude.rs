@@ -18,7 +18,7 @@ use pawl_core::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Programs, json, scripts};
+use super::{NO_ADDRESS, Programs, check_server_name, json, scripts, secrets_among};
 use crate::{
     ConfigError, Entry, Sources,
     expand::expand,
@@ -251,9 +251,7 @@ impl Reader<'_> {
     }
 
     fn server(&mut self, name: &str, entry: &Value) -> Result<McpServer, String> {
-        if name.trim().is_empty() || name.len() > 128 || name.contains(char::is_control) {
-            return Err("give it a name of 1 to 128 visible characters".into());
-        }
+        check_server_name(name)?;
         let kind = entry["type"].as_str().unwrap_or_default().to_lowercase().replace(['-', '_'], "");
         let transport = match (kind.as_str(), self.text(&entry["command"]), self.text(&entry["url"])) {
             ("" | "stdio", Some(command), _) => McpTransport::Stdio {
@@ -282,7 +280,7 @@ impl Reader<'_> {
                 },
             },
             ("" | "stdio" | "http" | "streamablehttp" | "sse", ..) => {
-                return Err("give it a `command`, or a `url` that starts with http:// or https://".into());
+                return Err(NO_ADDRESS.into());
             }
             _ => return Err(format!("pawl speaks stdio, http and sse, not `{}`", one_line(&kind, 40))),
         };
@@ -360,12 +358,7 @@ impl Reader<'_> {
 
     fn table(&mut self, table: &Value) -> BTreeMap<String, String> {
         let table: BTreeMap<_, _> = pairs(table).map(|(name, value)| (name, self.expanded(value))).collect();
-        self.all.secrets.extend(
-            table
-                .clone()
-                .into_iter()
-                .filter(|(name, value)| sounds_secret(name) && !value.starts_with(['/', '$'])),
-        );
+        self.all.secrets.extend(secrets_among(&table));
         table
     }
 

@@ -8,12 +8,14 @@ mod scripts;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use pawl_core::{
     extension::{Hook, HookAction, HookDialect, McpServer, McpTransport},
     hook::Moment,
     standing::Fingerprint,
+    text::one_line,
 };
 
 pub use self::scripts::Scripts;
@@ -23,11 +25,11 @@ pub(crate) use self::{
 };
 use crate::{
     ConfigError, Settings, Sources, document,
-    keys::Key,
+    keys::{Key, MCP_TIMEOUT_S},
     layers::Layers,
     section::Section,
     settings::agent,
-    value::{Layer, Written},
+    value::{Layer, Written, is_url, sounds_secret},
 };
 
 /// The variables that hold a plugin's folder, and those for the folder in which it may keep files.
@@ -103,6 +105,18 @@ pub(crate) fn trusted_guards(
     Ok(hooks(&layers)?.into_iter().chain(claude.clone().programs(sources).hooks).filter(is_guard).collect())
 }
 
+const NO_ADDRESS: &str = "give it a `command`, or a `url` that starts with http:// or https://";
+
+fn check_server_name(name: &str) -> Result<(), &'static str> {
+    let is_unfit = name.trim().is_empty() || name.len() > 128 || name.contains(char::is_control);
+    if is_unfit { Err("give it a name of 1 to 128 visible characters") } else { Ok(()) }
+}
+
+/// Of a program's variables or headers.
+fn secrets_among(table: &BTreeMap<String, String>) -> impl Iterator<Item = (String, String)> {
+    table.clone().into_iter().filter(|(name, value)| sounds_secret(name) && !value.starts_with(['/', '$']))
+}
+
 impl Settings {
     /// A server replaces an earlier one of its name.
     pub(crate) fn add_programs(&mut self, Programs { servers, hooks, secrets, notices }: Programs) {
@@ -110,6 +124,21 @@ impl Settings {
         self.hooks.extend(hooks);
         self.secrets.0.extend(secrets);
         self.notices.extend(notices);
+    }
+
+    /// Adds a server that the program around pawl names. The error says why it was left out.
+    pub fn add_server(&mut self, name: &str, transport: McpTransport) -> Result<(), String> {
+        let (table, fit) = match &transport {
+            McpTransport::Stdio { command, env, .. } => (env, !command.trim().is_empty()),
+            McpTransport::Remote { url, headers, .. } => (headers, is_url(url)),
+        };
+        if let Err(why) = check_server_name(name).and(if fit { Ok(()) } else { Err(NO_ADDRESS) }) {
+            return Err(format!("the client's MCP server `{}` is left out: {why}", one_line(name, 40)));
+        }
+        self.secrets.0.extend(secrets_among(table));
+        let (timeout, origin) = (Duration::from_secs(MCP_TIMEOUT_S), "the client".into());
+        self.mcp.insert(name.into(), McpServer { name: name.into(), transport, timeout, origin });
+        Ok(())
     }
 
     /// Where a plugin may keep files, as its own folder must not change.
