@@ -2,7 +2,13 @@
 //!
 //! Invariant: only the choice of an option that was offered is a yes. Dropping an [`Asking`] withdraws its request.
 
-use agent_client_protocol::v1::schema::{self as acp, PermissionOption, PermissionOptionKind as Kind};
+use agent_client_protocol::{
+    Result, is_connection_terminated, is_incoming_transport_closed,
+    v1::{
+        SentRequest,
+        schema::{self as acp, PermissionOption, PermissionOptionKind as Kind},
+    },
+};
 use pawl_agent::{
     BoxFuture,
     internal::{
@@ -65,7 +71,7 @@ fn choose(
         options,
     ));
     Box::pin(async move {
-        let chosen = match sent.block_task().await.map(|response| response.outcome) {
+        let chosen = match reply(sent).await.map(|response| response.outcome) {
             Ok(acp::RequestPermissionOutcome::Selected(selected)) => {
                 yes.into_iter().find(|(option, _)| option.option_id == selected.option_id)
             }
@@ -102,7 +108,7 @@ pub fn form(editor: &Editor, calls: &Calls, approval: &Approval) -> Asking {
         acp::CreateElicitationRequest::new(acp::ElicitationFormMode::new(scope, schema), &approval.prompt);
     let (sent, approval) = (editor.connection.send_request(request), approval.clone());
     Box::pin(async move {
-        let given = match sent.block_task().await.map(|response| response.action) {
+        let given = match reply(sent).await.map(|response| response.action) {
             Ok(acp::ElicitationAction::Accept(accepted)) => accepted.content.unwrap_or_default(),
             _ => Default::default(),
         };
@@ -116,5 +122,15 @@ pub fn form(editor: &Editor, calls: &Calls, approval: &Approval) -> Asking {
 
 /// A question as a message, which the next prompt answers.
 pub fn in_words(editor: &Editor, approval: &Approval) {
-    editor.say(&format!("\n\n{}", approval.prompt));
+    editor.say(&format!("\n\n{}\n\n", approval.prompt));
+}
+
+/// An editor that goes away has answered nothing, so what it was asked stays open for the next.
+async fn reply<T>(sent: SentRequest<T>) -> Result<T> {
+    match sent.block_task().await {
+        Err(error) if is_incoming_transport_closed(&error) || is_connection_terminated(&error) => {
+            std::future::pending().await
+        }
+        reply => reply,
+    }
 }

@@ -1,5 +1,10 @@
 //! The editor as one session sees it.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
 use agent_client_protocol::{
     Client, JsonRpcResponse, Result,
     v1::{ConnectionTo, Responder, schema as acp},
@@ -12,6 +17,7 @@ pub struct Editor {
     pub session: acp::SessionId,
     pub has_forms: bool,
     has_notices: bool,
+    is_muted: Arc<AtomicBool>,
 }
 
 impl Editor {
@@ -22,10 +28,18 @@ impl Editor {
     ) -> Self {
         let has_forms = can.elicitation.as_ref().is_some_and(|elicitation| elicitation.supports_form());
         let has_notices = can.session.as_ref().is_some_and(|session| session.notices.is_some());
-        Self { connection, session, has_forms, has_notices }
+        Self { connection, session, has_forms, has_notices, is_muted: Arc::default() }
+    }
+
+    /// Holds for its clones too.
+    pub fn mute(&self, is_muted: bool) {
+        self.is_muted.store(is_muted, Relaxed);
     }
 
     pub fn update(&self, update: acp::SessionUpdate) {
+        if self.is_muted.load(Relaxed) {
+            return;
+        }
         // This fails only once the editor has gone, which ends every session.
         self.connection.send_notification(acp::SessionNotification::new(self.session.clone(), update)).ok();
     }

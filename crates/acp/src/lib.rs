@@ -52,8 +52,14 @@ pub async fn serve(
             },
             on_receive_notification!(),
         )
+        // What the sessions still have to say is written before the connection ends.
+        .on_close(|_| async {
+            server.lock().await.leave().await;
+            Ok(())
+        })
         .connect_to(Lines::new(outgoing, incoming))
         .await;
+    // After an error, that was not called.
     server.into_inner().leave().await;
     served.map_err(|error| Error::new(ErrorKind::Network, format!("lost the editor: {error}")))
 }

@@ -13,13 +13,14 @@ use percent_encoding::percent_decode_str;
 use crate::endings::invalid;
 
 pub fn message(blocks: Vec<ContentBlock>) -> Result<Message> {
-    let mut message = Message::default();
+    let (mut message, mut images) = (Message::default(), 0);
     for block in blocks {
         let (words, bytes) = match block {
             ContentBlock::Text(text) => (text.text, None),
             ContentBlock::ResourceLink(link) => (place(&link.uri), None),
             ContentBlock::Image(image) => {
-                let name = format!("[image {}]", message.attachments.len() + 1);
+                images += 1;
+                let name = format!("[image {images}]");
                 let bytes = decoded(&name, &image.data)?;
                 (name, Some(bytes))
             }

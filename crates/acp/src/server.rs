@@ -95,8 +95,8 @@ impl Server {
         self.sessions.get(id).into_iter().for_each(|session| session.send(Command::Cancel));
     }
 
-    pub async fn leave(self) {
-        join_all(self.sessions.into_values().map(Handle::leave)).await;
+    pub async fn leave(&mut self) {
+        join_all(self.sessions.drain().map(|(_, session)| session.leave())).await;
     }
 
     fn pass(

@@ -1,7 +1,6 @@
 //! One open session: a task that turns the editor's prompts into runs, and answers each when its run is over.
 //!
-//! Invariant: a prompt is answered after all of its updates. An editor that goes away has answered nothing, so what
-//! it was asked stays open for the next.
+//! Invariant: a prompt is answered after all of its updates.
 
 use std::future::pending;
 
@@ -27,6 +26,9 @@ use crate::{
     prompt, status,
     story::Story,
 };
+
+/// How far back open calls are looked for, where the editor has their cards already.
+const RECENT_EVENTS: usize = 200;
 
 type Turn = Responder<acp::PromptResponse>;
 
@@ -130,13 +132,18 @@ impl Handle {
 
 impl Session {
     async fn recall(&mut self, opening: Opening) -> Result<(), Error> {
+        let count = match opening {
+            Opening::New => return Ok(()),
+            Opening::Load => usize::MAX,
+            Opening::Resume => RECENT_EVENTS,
+        };
+        let pawl = self.conversation.pawl();
         self.story.calls.workspace.clone_from(&self.state.workspace);
-        if opening == Opening::Load {
-            let pawl = self.conversation.pawl();
-            for record in pawl.recent_events(&self.state.session, usize::MAX).await? {
-                self.story.retell(&pawl, &record.event).await;
-            }
+        self.editor.mute(opening == Opening::Resume);
+        for record in pawl.recent_events(&self.state.session, count).await? {
+            self.story.retell(&pawl, &record.event).await;
         }
+        self.editor.mute(false);
         Ok(())
     }
 
@@ -318,7 +325,6 @@ impl Session {
     async fn settle(&mut self, answer: Answer) {
         self.asking = None;
         match &self.asked {
-            _ if self.editor.connection.is_incoming_closed() => {}
             Some(Matter::Approval(id)) => {
                 if let Err(error) = self.conversation.answer(id, answer).await {
                     self.editor.notice(&error.to_string());

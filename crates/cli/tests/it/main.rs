@@ -1,5 +1,6 @@
 //! Drives the real binary, in a temporary home and workspace, against a scripted model on loopback.
 
+mod acp;
 mod approvals;
 mod attacks;
 mod compaction;
@@ -16,6 +17,7 @@ mod local;
 mod mcp;
 mod mcp_serve;
 mod memory;
+mod node;
 mod ordinary;
 mod plugins;
 mod programs;

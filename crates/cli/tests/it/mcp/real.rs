@@ -1,43 +1,25 @@
 //! The reference servers and the conformance suite of the protocol's makers.
-//!
-//! `scripts/install-mcp` provides them. Without it the tests say so and pass, unless `PAWL_TEST_SERVERS` is set.
 
 use std::{
-    io::Write,
     net::{TcpListener, TcpStream},
-    path::Path,
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
 };
 
 use serde_json::json;
 
 use super::{calling, holds};
-use crate::harness::{Ran, TestPawl, until};
+use crate::{
+    harness::{Ran, TestPawl, until},
+    node::{self, command},
+};
 
-const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/mcp");
 const ALLOW: &str = "[security]\nallow = [\"mcp__real\"]\n";
 
 /// Needs a company's single sign-on, which pawl has no part in.
 const INAPPLICABLE: &str = "auth/cross-app-access-complete-flow";
 
-/// Node and the script of `package`, if they are installed.
 fn installed(package: &str) -> Option<[String; 2]> {
-    let script = format!("{FOLDER}/node_modules/@modelcontextprotocol/{package}/dist/index.js");
-    if !Path::new(&script).exists() {
-        let note = format!("skipped the test of the real {package}: run scripts/install-mcp");
-        assert!(std::env::var_os("PAWL_TEST_SERVERS").is_none(), "{note}");
-        // Unlike `eprintln!`, this is shown when the test passes.
-        std::io::stderr().write_all(format!("{note}\n").as_bytes()).unwrap();
-        return None;
-    }
-    Some([format!("{FOLDER}/node/bin/node"), script])
-}
-
-fn command([node, script]: &[String; 2], pawl: &TestPawl) -> Command {
-    let mut command = Command::new(node);
-    command.arg(script).current_dir(&pawl.work).env_clear().env("HOME", pawl.user_home());
-    command.env("PATH", "/usr/local/bin:/usr/bin:/bin").stdin(Stdio::null());
-    command
+    node::installed(&format!("@modelcontextprotocol/{package}"), "dist/index.js")
 }
 
 struct Listening(Child);
