@@ -51,5 +51,6 @@ fn the_official_sdk_completes_a_prompt_with_a_permission_request_and_loads_it_ag
         tool_call_update completed diff,content
         agent_message_chunk done
         available_commands_update
-    "#]].assert_eq(&ran.stdout);
+    "#]]
+    .assert_eq(&ran.stdout);
 }
