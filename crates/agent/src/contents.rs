@@ -41,7 +41,7 @@ impl Pawl {
     /// `None` for a file that is no text, or larger than 1 MiB.
     #[doc(hidden)]
     pub async fn changed(&self, change: &FileChange) -> Result<Option<Changed>, Error> {
-        let (secrets, mut texts) = (self.settings.secrets(&self.sources), [None, None]);
+        let (secrets, mut texts) = (self.secrets(&self.settings).await, [None, None]);
         for (text, state) in texts.iter_mut().zip([&change.before, &change.after]) {
             let Some(FileState { blob, .. }) = state else { continue };
             let bytes = self.head_of(blob, MAX_FILE).await?;

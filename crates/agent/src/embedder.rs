@@ -9,12 +9,13 @@ use pawl_core::{
 };
 use tokio::sync::OnceCell;
 
-use crate::{Error, Host, Pawl, model::http_options};
+use crate::{Error, Host, Pawl, keyring::Keyring, model::http_options};
 
 struct Lazy {
     id: String,
     settings: Settings,
     environment: BTreeMap<String, String>,
+    keyring: Arc<Keyring>,
     #[cfg_attr(not(feature = "local"), expect(dead_code))]
     host: Arc<dyn Host>,
     /// A failure is kept too, so that nobody is asked twice about a download.
@@ -27,6 +28,7 @@ impl Pawl {
             id: settings.memory.embedder.clone()?,
             settings: settings.clone(),
             environment: self.sources.env.clone(),
+            keyring: self.keyring.clone(),
             host: self.host.clone(),
             opened: OnceCell::new(),
         }))
@@ -53,8 +55,8 @@ impl Lazy {
         if let Some(name) = self.id.strip_prefix("local/") {
             return self.local(name).await;
         }
-        let options =
-            http_options(self.id.clone(), &self.settings, &self.settings.model.for_fallback(&self.id));
+        let own = self.settings.model.for_fallback(&self.id);
+        let options = http_options(self.id.clone(), &self.settings, &own, &self.keyring).await?;
         pawl_models::connect_embedder(options, &|name| self.variable(name)).map_err(Error::usage)
     }
 

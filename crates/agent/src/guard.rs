@@ -22,10 +22,11 @@ impl Pawl {
             Ok::<Arc<dyn Guardrail>, Error>(Arc::new(Pattern { regex, settings: settings.clone() }))
         });
         let trusted = self.trusts(settings, workspace).await?;
+        self.keyring.forget_failures().await;
         Ok(Guard {
             policy: Arc::new(safety.policy.clone()),
             confinement: Arc::new(safety.confinement.clone()),
-            secrets: settings.secrets(&self.sources),
+            secrets: self.secrets(settings).await,
             guardrails: patterns.chain(self.guardrails.iter().cloned().map(Ok)).collect::<Result<_, _>>()?,
             hooks: self.hooks(settings).map(|hooks| Arc::new(hooks) as _),
             trusted,

@@ -11,12 +11,15 @@ mod conversation;
 mod costs;
 #[doc(hidden)]
 pub mod describe;
+mod doctor;
 mod embedder;
 mod error;
 mod guard;
 mod hooks;
 mod host;
 mod inbox;
+mod keyring;
+mod keys;
 mod mcp;
 mod memory;
 mod model;
@@ -28,11 +31,13 @@ mod resume;
 mod rewind;
 mod run;
 mod sessions;
+mod setup;
 mod skills;
 mod standing;
 mod task;
 mod toolset;
 mod transfer;
+mod trial;
 mod upkeep;
 mod web;
 
@@ -82,8 +87,10 @@ pub mod internal {
             Conversation, Download, Happening, Happenings, Message, Mode, Sandboxing, State, Waiting,
         },
         costs::{Cost, CostKey},
+        doctor::{Area, Finding, Grade},
         mcp::surface as mcp,
         rewind::Rewind,
+        setup::surface as setup,
         skills::surface as skills,
         standing::TrustOffer,
         toolset::{AgentInfo, ToolInfo},

@@ -70,7 +70,7 @@ impl Pawl {
         let servers = self.mcp_servers(&self.settings, &self.sources.directory).await?;
         let asked: Vec<_> =
             servers.into_iter().map(|server| tokio::spawn(async move { server.status().await })).collect();
-        let (mut statuses, secrets) = (Vec::new(), self.settings.secrets(&self.sources));
+        let (mut statuses, secrets) = (Vec::new(), self.secrets(&self.settings).await);
         for status in asked {
             let mut status = status.await.map_err(|error| Error::new(ErrorKind::Server, error))?;
             status.error.iter_mut().for_each(|error| secrets.mask_in_place(error));

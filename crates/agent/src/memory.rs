@@ -34,7 +34,7 @@ impl Pawl {
             journal: self.journal().await?,
             index: fused(index),
             session_index: fused(Index::file(folder.join("sessions.db"))),
-            secrets: settings.secrets(&self.sources),
+            secrets: self.secrets(settings).await,
             notice: Arc::new(move |text| host.notice(text)),
         })
     }

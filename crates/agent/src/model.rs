@@ -5,11 +5,11 @@ use std::{
     time::Duration,
 };
 
-use pawl_config::{AgentSettings, ModelSettings, Settings};
+use pawl_config::{AgentSettings, ModelSettings, Settings, StoredKey};
 use pawl_core::{budget::Measure, model::Model};
 use pawl_engine::{Chain, Route};
 
-use crate::{Error, Pawl, catalog::facts};
+use crate::{Error, Pawl, catalog::facts, keyring::Keyring};
 
 impl Pawl {
     /// Those of an agent, or of the model that was chosen in place of its own.
@@ -82,7 +82,8 @@ impl Pawl {
         if pawl_subscriptions::provides(&id) {
             return self.subscription(id, all, settings);
         }
-        pawl_models::connect(http_options(id, all, settings), &variable).map_err(Error::usage)
+        let options = http_options(id, all, settings, &self.keyring).await?;
+        pawl_models::connect(options, &variable).map_err(Error::usage)
     }
 
     fn subscription(
@@ -131,6 +132,28 @@ impl Pawl {
         Ok(Arc::new(model.map_err(|error| Error::new(error.kind(), error))?))
     }
 
+    /// The models that pawl would run itself, the stronger first.
+    pub(crate) fn own_models(&self) -> Vec<String> {
+        #[cfg(feature = "local")]
+        return [pawl_local::DEFAULT_MODEL, pawl_local::SMALL_MODEL]
+            .map(|name| format!("local/{name}"))
+            .into();
+        #[cfg(not(feature = "local"))]
+        Vec::new()
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn needs_download(&self, id: &str) -> bool {
+        let Some(name) = id.strip_prefix("local/") else { return false };
+        local_options(&self.settings.home, &|name| self.variable(name))
+            .is_ok_and(|options| matches!(pawl_local::is_present(name, &options), Ok(false)))
+    }
+
+    #[cfg(not(feature = "local"))]
+    pub(crate) fn needs_download(&self, _: &str) -> bool {
+        false
+    }
+
     #[cfg(not(feature = "local"))]
     async fn local_model(&self, _: Option<&str>, _: &ModelSettings) -> Result<Arc<dyn Model>, Error> {
         Err(Error::usage(
@@ -139,17 +162,40 @@ impl Pawl {
     }
 }
 
-pub(crate) fn http_options(id: String, all: &Settings, settings: &ModelSettings) -> pawl_models::Options {
-    pawl_models::Options {
+pub(crate) async fn http_options(
+    id: String,
+    all: &Settings,
+    settings: &ModelSettings,
+    keyring: &Keyring,
+) -> Result<pawl_models::Options, Error> {
+    let name = provider_of(&id);
+    let mut provider = all.providers.get(&name).cloned().unwrap_or_default();
+    let unusable = |why: &str| {
+        Error::usage(format!(
+            "can't read the key of `{name}`: {why}. `pawl init` stores a new one; to use a variable, remove \
+             `key_store` under [providers.{name}]"
+        ))
+    };
+    let key_place = match all.stored_keys.get(&name).filter(|_| settings.api_key.is_none()) {
+        None => None,
+        Some(StoredKey::File) => Some("pawl's key file (`pawl init` replaces it)"),
+        Some(StoredKey::Unreadable(why)) => return Err(unusable(why)),
+        Some(StoredKey::Keyring) => {
+            provider.api_key = Some(keyring.key(&name).await.map_err(|why| unusable(&why))?);
+            Some("the keyring (`pawl init` replaces it)")
+        }
+    };
+    Ok(pawl_models::Options {
         base_url: settings.base_url.clone(),
         api_key: settings.api_key.clone(),
         max_tokens: settings.max_tokens,
         idle_timeout: Duration::from_secs(settings.idle_timeout_s),
         reasoning: settings.reasoning,
-        provider: all.providers.get(&provider_of(&id)).cloned().unwrap_or_default(),
+        provider,
+        key_place,
         facts: facts(all, settings.context_tokens, &id),
         id,
-    }
+    })
 }
 
 #[cfg(feature = "local")]

@@ -23,6 +23,7 @@ use tokio::sync::OnceCell;
 use crate::{
     Error,
     host::{Host, Silent},
+    keyring::Keyring,
 };
 
 pub struct Pawl {
@@ -35,6 +36,7 @@ pub struct Pawl {
     pub(crate) guardrails: Vec<Arc<dyn Guardrail>>,
     /// By provider.
     pub(crate) health: Mutex<HashMap<String, Arc<Health>>>,
+    pub(crate) keyring: Arc<Keyring>,
     pub(crate) mcp: crate::mcp::Connections,
     pub(crate) visits: crate::hooks::Visits,
     pub(crate) skills: crate::skills::Skills,
@@ -218,6 +220,7 @@ impl Builder {
             Arc::new(Scanner::new(home.join("trees"), confinement.user_home.clone(), confinement.closed()));
         let caller = Caller { principal: "owner".into(), device };
         let mut pawl = Pawl {
+            keyring: Arc::new(Keyring::new(&home, &sources.env)),
             sources,
             settings,
             host,

@@ -43,7 +43,7 @@ impl Pawl {
         Ok(change_standing(&*self.journal().await?, change, self.caller.clone()).await?)
     }
 
-    async fn is_halted(&self) -> Result<bool, Error> {
+    pub(crate) async fn is_halted(&self) -> Result<bool, Error> {
         Ok(read_standing(&*self.journal().await?, &SessionId::of_switch()).await?.halted)
     }
 

@@ -7,7 +7,7 @@ use pawl_agent::{SessionId, internal::Flag};
 
 /// An agent that works in your project, and never loses or repeats a step.
 #[derive(Parser)]
-#[command(name = "pawl", version, after_help = "Start with: pawl run \"explain this project\"")]
+#[command(name = "pawl", version)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -15,6 +15,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Choose a model, try it, and write the settings
+    Init(crate::init::InitArgs),
     /// Do one task in this folder
     Run(RunArgs),
     /// Go on with an interrupted or waiting run
@@ -81,6 +83,17 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Check the settings, model, sandbox, journal and extensions, and say how to mend each
+    Doctor {
+        #[command(flatten)]
+        settings: SettingFlags,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a script that completes pawl's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Args)]

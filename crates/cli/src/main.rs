@@ -3,9 +3,13 @@
 mod approvals;
 mod args;
 mod costs;
+mod doctor;
 mod events;
+mod examples;
+mod init;
 mod knowledge;
 mod lists;
+mod manual;
 mod markdown;
 mod mcp;
 mod mcp_serve;
@@ -22,20 +26,20 @@ mod sessions;
 mod skills;
 mod stdio;
 mod terminal;
+mod typing;
 mod upkeep;
 
 use std::{process::ExitCode, sync::Arc};
 
-use clap::Parser;
 use pawl_agent::{Builder, Error, ErrorKind, Pawl, internal::Flag};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Cli, Command, ToolsCommand};
+use crate::args::{Command, ToolsCommand};
 
 fn main() -> ExitCode {
     pawl_agent::supervise_if_asked();
-    let command = Cli::parse().command;
+    let command = examples::parse().command;
     let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let done = runtime.block_on(dispatch(command));
@@ -58,6 +62,10 @@ async fn dispatch(command: Command) -> Result<ExitCode, Error> {
         Command::Run(args) => return run::task(args).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Stdio(args) => return stdio::serve(args).await,
+        Command::Doctor { settings, format } => return doctor::run(settings, format).await,
+        Command::Init(args) => init::run(&open(vec![]).await?, args).await?,
+        Command::Completions { shell } => manual::completions(shell)?,
+        Command::Man => manual::page()?,
         Command::Stop(args) => run::stop(&open_anyway().await?, args).await?,
         Command::Approvals(format) => approvals::list(&open_anyway().await?, format).await?,
         Command::Approve(args) => approvals::approve(args).await?,

@@ -32,9 +32,6 @@ use crate::{
 const MAX_LINE: u64 = 32 * 1024 * 1024;
 
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  echo '{\"type\": \"message\", \"text\": \"explain this project\"}' | pawl stdio"
-)]
 pub struct StdioArgs {
     /// Create this session or continue it
     #[arg(long, value_name = "ID")]

@@ -1,8 +1,7 @@
 //! The person at the terminal: messages on standard error, questions, and the download bar.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     sync::{Mutex, PoisonError},
 };
 
@@ -15,7 +14,7 @@ use pawl_agent::{
     },
 };
 
-use crate::question;
+use crate::{question, typing::Keyboard};
 
 /// Prints a line on standard error.
 pub fn say(text: &str) {
@@ -40,13 +39,7 @@ pub fn write(text: &str) {
 /// Asks on the terminal and returns the answer in lower case; `None` where there is no terminal.
 /// The end of input reads as "no".
 pub fn ask(question: &str) -> Option<String> {
-    let keyboard = io::stderr().is_terminal().then(|| File::open("/dev/tty").ok()).flatten()?;
-    write(&format!("{} ", visible(question)));
-    let mut answer = String::new();
-    Some(match BufReader::new(keyboard).read_line(&mut answer) {
-        Ok(1..) => answer.trim().to_lowercase(),
-        Ok(0) | Err(_) => "no".into(),
-    })
+    Some(Keyboard::open()?.line(question).map_or("no".into(), |answer| answer.to_lowercase()))
 }
 
 /// Goes on only after `--yes` or a yes on the terminal.

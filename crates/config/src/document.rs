@@ -36,7 +36,17 @@ pub(crate) fn read_some(path: &Path, layer: Layer, only: Option<&[&str]>) -> Res
     let unreadable =
         |cause: file::FileError| ConfigError::Unreadable { path: path.into(), cause: cause.to_string() };
     let Some(text) = file::read(path).map_err(unreadable)? else { return Ok(Parsed::default()) };
-    let document = Document::parse(text.as_str()).map_err(|error| {
+    parse(&text, path, layer, only)
+}
+
+/// Reads `text` as if it stood in the file at `path`.
+pub(crate) fn parse(
+    text: &str,
+    path: &Path,
+    layer: Layer,
+    only: Option<&[&str]>,
+) -> Result<Parsed, ConfigError> {
+    let document = Document::parse(text).map_err(|error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let line = before.split('\n').count();
         let pasted = text.lines().nth(line - 1).is_some_and(|line| line.contains(PASTED));

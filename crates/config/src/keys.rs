@@ -95,6 +95,7 @@ pub(crate) static ROWS: &[Row] = &[
     row("providers.*.dialect", choice(DIALECTS, None), Stranger::Never),
     row("providers.*.base_url", Kind::Url, Stranger::Never),
     row("providers.*.api_key", Kind::Secret, Stranger::Never),
+    row("providers.*.key_store", choice(&["file", "keyring"], None), Stranger::Never),
     row("providers.*.headers.*", Kind::Secret, Stranger::Never),
     row("providers.*.requests_per_minute", number(1, 1_000_000, None), Stranger::Never),
     row("providers.*.region", Kind::Text, Stranger::Never),

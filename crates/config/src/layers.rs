@@ -81,6 +81,18 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
     Ok(settings)
 }
 
+/// The settings outside any workspace, if `config.toml` held `text`. Hooks and servers are left out.
+pub(crate) fn load_draft(sources: &Sources, text: &str) -> Result<Settings, ConfigError> {
+    let home = crate::home(sources)?;
+    let user = document::parse(text, &home.join("config.toml"), Layer::User, None)?;
+    let mut layers = Layers::default();
+    layers.add(user.values, sources, &home)?;
+    layers.add(variables(sources), sources, &sources.directory)?;
+    layers.add(flags(sources)?, sources, &sources.directory)?;
+    layers.named.extend(user.named.into_iter().chain([Key::dotted("agents.default")]));
+    Settings::new(sources, home, layers, Fingerprint::new(), Vec::new())
+}
+
 /// The settings of someone who has made none.
 pub fn load_defaults(sources: &Sources) -> Result<Settings, ConfigError> {
     let layers = Layers { named: [Key::dotted("agents.default")].into(), ..Layers::default() };

@@ -4,6 +4,7 @@
 //! outside is in [`Sources`], and no secret leaves in an error, an [`Entry`] or `Debug` output.
 
 mod document;
+mod draft;
 mod error;
 mod expand;
 mod file;
@@ -17,9 +18,11 @@ mod safety;
 mod section;
 mod settings;
 mod sources;
+mod stored;
 mod trust;
 mod value;
 
+pub use draft::Draft;
 pub use error::ConfigError;
 pub use instructions::{Instructions, instructions};
 pub use layers::{load, load_defaults, workspace_files};
@@ -29,3 +32,4 @@ pub use programs::Scripts;
 pub use safety::{GuardrailSettings, Safety, WebSettings};
 pub use settings::{AgentSettings, Entry, Settings, SkillSettings};
 pub use sources::{Flag, Sources, home};
+pub use stored::{KeyStore, MAX_KEY_BYTES, StoredKey, key_file};

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    ConfigError, MemorySettings, ModelSettings, Safety, Scripts, Sources, WebSettings,
+    ConfigError, MemorySettings, ModelSettings, Safety, Scripts, Sources, StoredKey, WebSettings,
     keys::{Key, MAX_NAME},
     layers::Layers,
     models,
@@ -33,6 +33,8 @@ pub struct Settings {
     pub model: ModelSettings,
     /// By name, in lower case.
     pub providers: BTreeMap<String, ProviderSettings>,
+    /// Likewise.
+    pub stored_keys: BTreeMap<String, StoredKey>,
     /// By id.
     pub models: BTreeMap<String, Facts>,
     pub limits: Limits,
@@ -133,11 +135,12 @@ impl Settings {
             approve: safety.policy.approve,
             sandbox: !safety.confinement.unsandboxed,
         };
-        Ok(Self {
+        let mut settings = Self {
             home,
             directory: sources.directory.clone(),
             model: ModelSettings::new(&layers, None),
             providers: models::providers(&layers),
+            stored_keys: BTreeMap::new(),
             models: models::facts(&layers),
             limits,
             budgets,
@@ -157,8 +160,10 @@ impl Settings {
             secrets: Hidden::default(),
             files,
             notices,
-            layers,
-        })
+            layers: Layers::default(),
+        };
+        settings.add_stored_keys(&layers);
+        Ok(Self { layers, ..settings })
     }
 
     /// The names and values of pawl's own keys.
@@ -168,7 +173,16 @@ impl Settings {
 
     /// Those, and the other secrets in the environment.
     pub fn secrets(&self, sources: &Sources) -> Secrets {
-        Secrets::new(secret_variables(sources).chain(self.keys()))
+        self.secrets_and(sources, [])
+    }
+
+    /// Those, and the keys that were read from the keyring.
+    pub fn secrets_and(
+        &self,
+        sources: &Sources,
+        more: impl IntoIterator<Item = (String, String)>,
+    ) -> Secrets {
+        Secrets::new(secret_variables(sources).chain(self.keys()).chain(more))
     }
 
     /// What the workspace's files give, and the scripts that they name.
@@ -196,6 +210,11 @@ impl Settings {
             };
             ConfigError::UnknownAgent { name: one_line(name, MAX_NAME), hint }
         })
+    }
+
+    /// The model that `config.toml` names.
+    pub(crate) fn users_model(&self) -> Option<&str> {
+        self.layers.model_id(Layer::User, None).map(|(_, id)| id)
     }
 
     /// The model of a run. The agent's choice beats the files', but not a variable or a flag.

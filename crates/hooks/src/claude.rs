@@ -45,6 +45,11 @@ pub fn names(tool: &str) -> [&str; 3] {
     [tool, theirs, TOOLS.iter().find(|(_, name, _)| *name == theirs).map_or(tool, |(own, ..)| own)]
 }
 
+/// The tools and host functions that have a name in Claude Code.
+pub fn translated<'a>() -> impl Iterator<Item = &'a str> {
+    TOOLS.iter().map(|(own, ..)| *own)
+}
+
 fn fields(tool: &str) -> Option<Fields> {
     TOOLS.iter().find(|(own, ..)| *own == tool).map(|(.., fields)| *fields)
 }
@@ -137,7 +142,7 @@ fn with_common(event: &str, setting: Setting<'_>, mut input: Value) -> Value {
 }
 
 /// A pattern that pawl can't read matches, so that the hook is not silently lost.
-fn matches(matcher: &str, value: &str) -> bool {
+pub fn matches(matcher: &str, value: &str) -> bool {
     match matcher.trim() {
         "" | "*" => true,
         names if names.chars().all(|c| c.is_ascii_alphanumeric() || "_- ,|".contains(c)) => {

@@ -40,6 +40,23 @@ pub struct Runner {
 
 type Check = dyn Fn(&Hook) -> Result<(), String> + Send + Sync;
 
+/// The parts of a hook's `match` that name none of `tools`. Claude Code has tools that pawl lacks, so a list that was
+/// written for it only has to name one.
+pub fn unmatched<'a>(hook: &'a Hook, tools: &[&str]) -> Vec<&'a str> {
+    let matcher = hook.matcher.as_str();
+    let (mut parts, matches): (Vec<_>, fn(&str, &str) -> bool) = match &hook.dialect {
+        _ if !matches!(hook.on, Moment::BeforeTool | Moment::AfterTool) => return Vec::new(),
+        HookDialect::Claude { event, .. } if event == "Notification" => return Vec::new(),
+        HookDialect::Claude { .. } => {
+            (vec![matcher], |part, tool| claude::matches(part, claude::tool_name(tool)))
+        }
+        HookDialect::Pawl if own::is_regex(matcher) => (vec![matcher], own::matches),
+        HookDialect::Pawl => (matcher.split(['|', ',']).map(str::trim).collect(), own::matches),
+    };
+    parts.retain(|part| !tools.iter().copied().chain(claude::translated()).any(|tool| matches(part, tool)));
+    parts
+}
+
 /// The sessions that this process has taken up, with their workspaces.
 #[derive(Default)]
 pub struct Visits(Mutex<BTreeMap<SessionId, PathBuf>>);

@@ -51,12 +51,15 @@ pub fn input(
 }
 
 /// People write names, lists, wildcards and regular expressions here, and a guard that matches nothing fails silently.
-fn matches(matcher: &str, tool: &str) -> bool {
+pub fn matches(matcher: &str, tool: &str) -> bool {
     let names = claude::names(tool);
     let listed = |pattern: &str| names.iter().any(|name| matches_name(pattern.trim(), name));
     let whole = || RegexBuilder::new(&format!("^(?:{matcher})$")).case_insensitive(true).build();
     matcher.trim().is_empty()
         || matcher.split(['|', ',']).any(listed)
-        || matcher.contains(['.', '(', '[', '^', '$', '\\', '+', '?'])
-            && whole().map_or(true, |regex| names.iter().any(|name| regex.is_match(name)))
+        || is_regex(matcher) && whole().map_or(true, |regex| names.iter().any(|name| regex.is_match(name)))
+}
+
+pub fn is_regex(matcher: &str) -> bool {
+    matcher.contains(['.', '(', '[', '^', '$', '\\', '+', '?'])
 }

@@ -77,6 +77,15 @@ pub async fn open_embedder(
     }
 }
 
+/// Whether `local/{name}` opens without the network.
+pub fn is_present(name: &str, options: &Options) -> Result<bool, LocalError> {
+    match Repo::parse(name) {
+        _ if Path::new(name).is_dir() => Ok(true),
+        Some(repo) => Ok(store::holds(&repo, options)),
+        None => Err(LocalError::Name(name.into())),
+    }
+}
+
 async fn find<C: Architecture>(
     name: &str,
     options: &Options,

@@ -22,7 +22,7 @@ pub(crate) fn make_folder_of(path: &Path) -> io::Result<&Path> {
 }
 
 /// Writes through a link and keeps the mode. A new file is its owner's alone.
-pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let mut file = NamedTempFile::new_in(make_folder_of(&path)?)?;
     if let Ok(old) = path.metadata() {

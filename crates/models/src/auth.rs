@@ -32,14 +32,15 @@ impl Auth {
         provider: &Provider,
         row: &ProviderSettings,
         given: Option<&str>,
+        row_place: Option<&'static str>,
         aws: Option<aws::Account>,
         env: Env<'_>,
     ) -> Result<Self, SetupError> {
         // A profile that the settings name wins over a variable.
         let names = if aws.is_some() && row.profile.is_some() { &[] } else { provider.key_variables };
-        let given = given.and_then(filled).or(row.api_key.as_deref().and_then(filled));
-        let found = given
-            .map(|key| (key.to_owned(), "`api_key`"))
+        let found = [(given, None), (row.api_key.as_deref(), row_place)]
+            .into_iter()
+            .find_map(|(key, place)| Some((filled(key?)?.to_owned(), place.unwrap_or("`api_key`"))))
             .or_else(|| names.iter().find_map(|name| Some((variable(env, name)?, *name))));
         let (key, place) = found.unzip();
         let place = place.or(names.first().copied()).unwrap_or("`api_key`");

@@ -8,6 +8,7 @@ mod auth;
 mod aws;
 mod client;
 mod dialect;
+pub mod discover;
 mod draft;
 mod embed;
 mod event_stream;

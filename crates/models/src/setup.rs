@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Providers that are not behind HTTP.
-const OTHERS: [&str; 4] = ["local", "claude-cli", "copilot-cli", "codex-cli"];
+pub const OTHERS: [&str; 4] = ["local", "claude-cli", "copilot-cli", "codex-cli"];
 
 /// Not `Debug`, since it holds a key.
 #[derive(Clone, Default)]
@@ -39,6 +39,8 @@ pub struct Options {
     pub reasoning: Option<Effort>,
     /// The user's row for the provider. `base_url` and `api_key` above win over its own.
     pub provider: ProviderSettings,
+    /// Where that row's key is kept, if not in the settings. For messages.
+    pub key_place: Option<&'static str>,
     pub facts: Facts,
 }
 
@@ -53,7 +55,9 @@ pub enum SetupError {
         providers()
     )]
     UnknownProvider { name: String },
-    #[error("no API key for provider `{provider}`; set {variable}, or `api_key` under [model]")]
+    #[error(
+        "no API key for provider `{provider}`; run `pawl init`, or set {variable}, or `api_key` under [model]"
+    )]
     MissingKey { provider: String, variable: String },
     #[error("the API key in {place} holds a space, a line break or a character outside ASCII; copy it again")]
     BadKey { place: String },
@@ -91,8 +95,17 @@ pub fn connect(options: Options, env: &dyn Fn(&str) -> Option<String>) -> Result
 }
 
 pub fn client(options: Options, env: &dyn Fn(&str) -> Option<String>) -> Result<Client, SetupError> {
-    let Options { id, base_url, api_key, max_tokens, idle_timeout, reasoning, provider: row, facts } =
-        options;
+    let Options {
+        id,
+        base_url,
+        api_key,
+        max_tokens,
+        idle_timeout,
+        reasoning,
+        provider: row,
+        key_place,
+        facts,
+    } = options;
     let parts = id.split_once('/').and_then(|(provider, name)| filled(provider).zip(filled(name)));
     let (named, name) = parts.ok_or_else(|| SetupError::BadId { id: one_line(&id, 200) })?;
     let named = named.to_lowercase();
@@ -121,7 +134,7 @@ pub fn client(options: Options, env: &dyn Fn(&str) -> Option<String>) -> Result<
         provider = provider::find(&named, Some("chat")).unwrap_or(provider);
     }
     Ok(Client {
-        auth: Auth::new(&provider, &row, api_key.as_deref(), aws, env)?,
+        auth: Auth::new(&provider, &row, api_key.as_deref(), key_place, aws, env)?,
         http: http::model_client(env)?,
         url: address::endpoint(&provider, base, name),
         target: Target {

@@ -4,12 +4,16 @@ mod approvals;
 mod attacks;
 mod compaction;
 mod costs;
+mod doctor;
 mod evaluation;
 mod fallbacks;
 mod guardian;
 mod guardrails;
 mod harness;
+mod help;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod init;
 mod knowledge;
 #[cfg(feature = "local")]
 mod local;

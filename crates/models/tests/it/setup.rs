@@ -35,7 +35,7 @@ fn mistakes_in_settings_name_cause_and_mend() {
         provider `azure` needs an address; pass --base-url, or set AZURE_OPENAI_ENDPOINT
         provider `mine` needs an address; pass --base-url, or set `base_url` under [providers.mine]
         unknown dialect `latin`; write one of chat, responses, anthropic, gemini, cohere, bedrock
-        no API key for provider `anthropic`; set ANTHROPIC_API_KEY, or `api_key` under [model]
+        no API key for provider `anthropic`; run `pawl init`, or set ANTHROPIC_API_KEY, or `api_key` under [model]
         the API key in `api_key` holds a space, a line break or a character outside ASCII; copy it again
     "#]].assert_eq(&messages.concat());
 }

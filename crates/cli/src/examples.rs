@@ -1,0 +1,92 @@
+//! The parser, with the examples that end each command's help. A test gives each of them to the parser.
+
+use clap::{Command, CommandFactory, FromArgMatches};
+
+use crate::args::Cli;
+
+/// By command.
+const EXAMPLES: &[(&str, &[&str])] = &[
+    ("pawl", &["pawl init", r#"pawl run "explain this project""#, "pawl resume", "pawl doctor"]),
+    (
+        "init",
+        &[
+            "pawl init",
+            "pawl init --yes",
+            "pawl init --model anthropic --key-stdin --key-store keyring < key.txt",
+            "pawl init --model openai-compatible/my-model --base-url https://llm.example.com/v1",
+        ],
+    ),
+    (
+        "run",
+        &[
+            r#"pawl run "find out why the tests fail, and fix it""#,
+            r#"pawl run --continue "add a test for that""#,
+            r#"git diff | pawl run --approve t0 "review this change""#,
+            r#"pawl run --model ollama/qwen3 --output json "list the TODOs""#,
+        ],
+    ),
+    ("resume", &["pawl resume", "pawl resume my-task --answer yes", "pawl resume --all"]),
+    ("stop", &["pawl stop my-task", "pawl stop --all", "pawl stop --release"]),
+    ("stdio", &[r#"echo '{"type": "message", "text": "explain this project"}' | pawl stdio"#]),
+    ("approvals", &["pawl approvals", "pawl approvals --output json"]),
+    ("approve", &["pawl approve ID", "pawl approve ID --always"]),
+    ("deny", &[r#"pawl deny ID --reason "use the staging database""#]),
+    ("trust", &["pawl trust", "pawl trust --revoke"]),
+    ("policy", &[r#"pawl policy explain shell '{"command": "git push --force"}'"#, "pawl policy list"]),
+    ("audit", &["pawl audit --session my-task", "pawl audit --limit 20 --output json"]),
+    ("costs", &["pawl costs", "pawl costs --by model --since 2026-01-01"]),
+    ("replay", &["pawl replay my-task --pace", "pawl replay my-task --check"]),
+    ("verify", &["pawl verify", "pawl verify my-task"]),
+    ("backup", &["pawl backup ~/pawl-backup"]),
+    (
+        "sessions",
+        &[
+            "pawl sessions list --limit 10",
+            "pawl sessions search flaky test",
+            "pawl sessions rewind my-task --to 12 --dry-run",
+            "pawl sessions export my-task --output markdown > my-task.md",
+        ],
+    ),
+    ("memory", &[r#"pawl memory add --global "I prefer small commits""#, "pawl memory search commits"]),
+    ("knowledge", &["pawl knowledge add docs/", "pawl knowledge search rate limits"]),
+    ("tools", &["pawl tools list", r#"pawl tools call read '{"path": "README.md"}'"#]),
+    (
+        "mcp",
+        &[
+            "pawl mcp add docs https://example.com/mcp",
+            "pawl mcp add notes -- python3 server.py --read-only",
+            "pawl mcp list",
+        ],
+    ),
+    ("skills", &["pawl skills new release-notes", "pawl skills install ./my-skill", "pawl skills list"]),
+    ("models", &["pawl models", "pawl models claude"]),
+    ("agents", &["pawl agents --output json"]),
+    ("config", &["pawl config", "pawl config --model ollama/qwen3"]),
+    ("doctor", &["pawl doctor", "pawl doctor --model ollama/qwen3 --output json"]),
+    (
+        "completions",
+        &[
+            "pawl completions bash > ~/.local/share/bash-completion/completions/pawl",
+            "pawl completions zsh > ~/.zfunc/_pawl",
+            "pawl completions fish > ~/.config/fish/completions/pawl.fish",
+        ],
+    ),
+    ("man", &["pawl man | man -l -", "pawl man > ~/.local/share/man/man1/pawl.1"]),
+];
+
+pub fn parser() -> Command {
+    with_examples(Cli::command()).mut_subcommands(with_examples)
+}
+
+/// Exits after a usage error or the help.
+pub fn parse() -> Cli {
+    Cli::from_arg_matches_mut(&mut parser().get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn with_examples(command: Command) -> Command {
+    let Some((_, lines)) = EXAMPLES.iter().find(|(name, _)| *name == command.get_name()) else {
+        return command;
+    };
+    let rest = command.get_after_help().map(|rest| format!("\n\n{rest}")).unwrap_or_default();
+    command.after_help(format!("Examples:\n  {}{rest}", lines.join("\n  ")))
+}
