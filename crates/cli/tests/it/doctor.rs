@@ -19,7 +19,7 @@ fn examine(pawl: &TestPawl, code: i32) -> (String, Vec<Value>) {
     for finding in &findings {
         assert_eq!(finding["mend"].is_string(), ["warn", "fail"].contains(&&*text(finding, "status")));
     }
-    let summary = findings.iter().map(|finding| text(finding, "check") + ":" + &text(finding, "status"));
+    let summary = findings.iter().map(|finding| text(finding, "check") + ":" + &*text(finding, "status"));
     (summary.collect::<Vec<_>>().join(" "), findings)
 }
 

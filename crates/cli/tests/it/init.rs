@@ -53,7 +53,7 @@ impl Machine {
             format!("[providers.{name}]\nbase_url = 'http://127.0.0.1:{}/{path}'\n", machine.servers.port())
         });
         let anthropic = format!("[providers.anthropic]\nbase_url = '{}'\n", machine.model.url());
-        machine.pawl.settings(&(rows.concat() + &anthropic));
+        machine.pawl.settings(&(rows.concat() + &*anthropic));
         machine
     }
 
@@ -164,7 +164,7 @@ fn the_keyring_gets_the_key_through_a_pipe_and_is_asked_once_a_run() {
     assert_eq!(asked(), before + 1);
     machine.assert_a_run_sends_the_key_and_hides_it();
     assert!(
-        !machine.pawl.stores(KEY) && !(machine.in_bin("calls") + &machine.in_bin("variables")).contains(KEY)
+        !machine.pawl.stores(KEY) && !(machine.in_bin("calls") + &*machine.in_bin("variables")).contains(KEY)
     );
 
     fs::write(machine.bin.join("broken"), "").unwrap();
