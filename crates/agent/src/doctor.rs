@@ -200,7 +200,7 @@ impl Pawl {
             return report.warn(&format!("{id} is not downloaded yet"), &mend);
         }
         match self.try_model(&self.settings, &model).await {
-            Ok(took) => report.ok(&format!("{id} answered in {:.1} s", took.as_secs_f32())),
+            Ok(took) => report.ok(&format!("{id} answered in {} ms", took.as_millis())),
             Err(error) => report.fail(&about(id, &error), mend_of_model(error.kind())),
         }
     }

@@ -133,12 +133,13 @@ impl Pawl {
     }
 
     /// The models that pawl would run itself, the stronger first.
+    #[cfg(feature = "local")]
     pub(crate) fn own_models(&self) -> Vec<String> {
-        #[cfg(feature = "local")]
-        return [pawl_local::DEFAULT_MODEL, pawl_local::SMALL_MODEL]
-            .map(|name| format!("local/{name}"))
-            .into();
-        #[cfg(not(feature = "local"))]
+        [pawl_local::DEFAULT_MODEL, pawl_local::SMALL_MODEL].map(|name| format!("local/{name}")).into()
+    }
+
+    #[cfg(not(feature = "local"))]
+    pub(crate) fn own_models(&self) -> Vec<String> {
         Vec::new()
     }
 

@@ -82,10 +82,10 @@ impl Pawl {
                 found.push(ready(id, "its program is installed, and uses your subscription".into()));
             }
         }
-        let kinds = [("", "6.8 GB"), (" for simple tasks only", "0.7 GB")];
+        let kinds = [("", "6.8 GB"), (", weak", "0.7 GB")];
         for (id, (limit, size)) in self.own_models().into_iter().zip(kinds) {
             let is_ready = !self.needs_download(&id);
-            let download = if is_ready { "downloaded".into() } else { format!("a download of {size}") };
+            let download = if is_ready { "downloaded".into() } else { format!("{size} to download") };
             found.push(Candidate { id, note: format!("runs on your CPU{limit}; {download}"), is_ready });
         }
         let mut seen = std::collections::BTreeSet::new();

@@ -12,7 +12,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         &[
             "pawl init",
             "pawl init --yes",
-            "pawl init --model anthropic --key-stdin --key-store keyring < key.txt",
+            "pass show anthropic | pawl init --model anthropic --key-stdin --key-store keyring",
             "pawl init --model openai-compatible/my-model --base-url https://llm.example.com/v1",
         ],
     ),

@@ -67,7 +67,7 @@ pub async fn run(pawl: &Pawl, args: InitArgs) -> Result<(), Error> {
         say(&format!("Trying {} …", choice.model));
         let error = match pawl.try_choice(&choice).await {
             Ok(took) => {
-                say(&format!("It answered in {:.1} s.", took.as_secs_f32()));
+                say(&format!("It answered in {} ms.", took.as_millis()));
                 break true;
             }
             Err(error) => error,

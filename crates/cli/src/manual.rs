@@ -43,7 +43,10 @@ pub fn page() -> Result<(), Error> {
         pawl.get_subcommands().try_for_each(|command| describe(command, &mut page))
     });
     written.map_err(|error| Error::new(ErrorKind::Server, format!("can't make the page: {error}")))?;
-    output::text(&format!("{}{ENDING}", String::from_utf8_lossy(&page)))
+    // Hyphenated or justified, a command line can't be copied.
+    let page =
+        String::from_utf8_lossy(&page).replacen(".SH NAME", ".nr HY 0\n.ds AD l\n.nh\n.ad l\n.SH NAME", 1);
+    output::text(&format!("{page}{ENDING}"))
 }
 
 fn describe(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {

@@ -115,6 +115,8 @@ impl Machine {
         assert!(!request.tool_result("file").contains("[masked"), "{request:?}");
         let shown = [ran, self.pawl.run(&["config"]), self.pawl.run(&["doctor"]).exits(0)];
         assert!(!format!("{shown:?}{}{:?}", request.json, self.pawl.events("s")).contains(KEY));
+        // Rewind's copy of the workspace has key.txt in it, as it must.
+        fs::remove_dir_all(self.pawl.home.join("trees")).unwrap();
     }
 }
 
@@ -221,17 +223,67 @@ fn comments_and_other_settings_stay_and_an_old_key_stays_with_its_provider() {
     check(
         "# Mine\n[model]\nid = 'groq/old' # cheap\n# At work\nbase_url = 'https://old.test'\napi_key = 'old-key' # till May\n\
          context_tokens = 9000\nretries = 2\n\n[limits] # small\nturns = 5\n",
-        expect![[r#""#]],
+        expect![[r##"
+            # Mine
+            [model]
+            id = "openai-compatible/m" # cheap
+            retries = 2
+
+            [limits] # small
+            turns = 5
+
+            [providers.groq]
+            # At work
+            base_url = 'https://old.test'
+            api_key = 'old-key' # till May
+
+            [providers.openai-compatible]
+            base_url = "URL"
+            key_store = "file"
+
+            [models."groq/old"]
+            context_tokens = 9000
+        "##]],
     );
     check(
         "# Above\nmodel = { id = 'openai-compatible/old', api_key = 'old-key', retries = 2 } # beside\nlimits.turns = 5\n",
-        expect![[r#""#]],
+        expect![[r#"
+            limits.turns = 5
+
+            # Above
+            [model] # beside
+            id = "openai-compatible/m"
+            retries = 2
+
+            [providers.openai-compatible]
+            base_url = "URL"
+            key_store = "file"
+        "#]],
     );
     check(
         "# Dotted\nmodel.id = 'openai-compatible/old'\n# Key\nmodel.api_key = 'a'\n[providers.OpenAI-Compatible]\napi_key = 'b' # spare\n",
-        expect![[r#""#]],
+        expect![[r##"
+            # Dotted
+            model.id = "openai-compatible/m"
+            [providers.OpenAI-Compatible]
+            base_url = "URL"
+            # Key
+            key_store = "file" # spare
+        "##]],
     );
-    check("# Nothing yet", expect![[r#""#]]);
+    check(
+        "# Nothing yet",
+        expect![[r##"
+        # Nothing yet
+
+        [model]
+        id = "openai-compatible/m"
+
+        [providers.openai-compatible]
+        base_url = "URL"
+        key_store = "file"
+    "##]],
+    );
 
     machine.pawl.settings("[model\n");
     machine.init(KEY, &["--force"]).exits(2).says("config.toml:1");
