@@ -28,6 +28,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("resume", &["pawl resume", "pawl resume my-task --answer yes", "pawl resume --all"]),
     ("stop", &["pawl stop my-task", "pawl stop --all", "pawl stop --release"]),
     ("stdio", &[r#"echo '{"type": "message", "text": "explain this project"}' | pawl stdio"#]),
+    ("acp", &["pawl acp", "pawl acp --agent reviewer"]),
     ("approvals", &["pawl approvals", "pawl approvals --output json"]),
     ("approve", &["pawl approve ID", "pawl approve ID --always"]),
     ("deny", &[r#"pawl deny ID --reason "use the staging database""#]),
