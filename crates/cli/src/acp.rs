@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[derive(Args)]
-#[command(after_help = r#"Example, in Zed's settings.json:
+#[command(after_help = r#"In Zed's settings.json:
   "agent_servers": {"pawl": {"type": "custom", "command": "pawl", "args": ["acp"]}}"#)]
 pub struct AcpArgs {
     /// An agent from the settings [default: the session's, else `default`]

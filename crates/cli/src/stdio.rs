@@ -28,9 +28,6 @@ use crate::{
 };
 
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  echo '{\"type\": \"message\", \"text\": \"explain this project\"}' | pawl stdio"
-)]
 pub struct StdioArgs {
     /// Create this session or continue it
     #[arg(long, value_name = "ID")]
