@@ -36,8 +36,6 @@ pub enum McpScope {
 #[derive(Default)]
 pub(crate) struct Connections {
     servers: Mutex<Vec<Arc<Server>>>,
-    /// Those that were given to this process alone.
-    given: Mutex<BTreeMap<String, McpServer>>,
 }
 
 impl From<McpError> for Error {
@@ -47,12 +45,6 @@ impl From<McpError> for Error {
 }
 
 impl Pawl {
-    /// Gives later runs a server that is in no file. It takes the place of any other of its name.
-    #[doc(hidden)]
-    pub fn use_mcp_server(&self, server: McpServer) {
-        lock(&self.mcp.given).insert(server.name.clone(), server);
-    }
-
     /// The text of a server's prompt. The user chose it, so it passes no gate.
     #[doc(hidden)]
     pub async fn mcp_prompt(
@@ -70,7 +62,7 @@ impl Pawl {
         let servers = self.mcp_servers(&self.settings, &self.sources.directory).await?;
         let asked: Vec<_> =
             servers.into_iter().map(|server| tokio::spawn(async move { server.status().await })).collect();
-        let (mut statuses, secrets) = (Vec::new(), self.settings.secrets(&self.sources));
+        let (mut statuses, secrets) = (Vec::new(), self.secrets(&self.settings).await);
         for status in asked {
             let mut status = status.await.map_err(|error| Error::new(ErrorKind::Server, error))?;
             status.error.iter_mut().for_each(|error| secrets.mask_in_place(error));
@@ -132,8 +124,7 @@ impl Pawl {
     }
 
     async fn mcp_servers(&self, settings: &Settings, workspace: &Path) -> Result<Vec<Arc<Server>>, Error> {
-        let mut wanted = settings.mcp.clone();
-        wanted.extend(lock(&self.mcp.given).clone());
+        let wanted = settings.mcp.clone();
         if wanted.is_empty() {
             return Ok(Vec::new());
         }

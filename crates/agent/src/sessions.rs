@@ -47,7 +47,8 @@ impl Pawl {
         self.find_sessions(filter).await
     }
 
-    pub(crate) async fn find_sessions(&self, filter: SessionFilter) -> Result<Vec<SessionSummary>, Error> {
+    #[doc(hidden)]
+    pub async fn find_sessions(&self, filter: SessionFilter) -> Result<Vec<SessionSummary>, Error> {
         Ok(self.journal().await?.sessions(&filter).await?)
     }
 

@@ -7,8 +7,7 @@ use pawl_agent::{SessionId, internal::Flag};
 
 /// An agent that works in your project, and never loses or repeats a step. With no command, it opens the terminal UI.
 #[derive(Parser)]
-#[command(name = "pawl", version, after_help = "Start with: pawl run \"explain this project\"")]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(name = "pawl", version, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -18,6 +17,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Choose a model, try it, and write the settings
+    Init(crate::init::InitArgs),
     /// Do one task in this folder
     Run(RunArgs),
     /// Go on with an interrupted or waiting run
@@ -26,6 +27,8 @@ pub enum Command {
     Stop(StopArgs),
     /// Converse with a host program, in JSON lines on standard input and output
     Stdio(crate::stdio::StdioArgs),
+    /// Serve an editor such as Zed, over the Agent Client Protocol
+    Acp(crate::acp::AcpArgs),
     /// List what runs are waiting for
     Approvals(Format),
     /// Let a waiting run go on; `pawl resume` then continues it
@@ -84,6 +87,17 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Check the settings, model, sandbox, journal and extensions, and say how to mend each
+    Doctor {
+        #[command(flatten)]
+        settings: SettingFlags,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a script that completes pawl's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 #[derive(Args)]
@@ -97,7 +111,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "ID")]
     pub session: Option<SessionId>,
     /// Continue the latest session of this folder
-    #[arg(long = "continue", short, conflicts_with = "session")]
+    #[arg(long = "continue", short = 'c', conflicts_with = "session")]
     pub latest: bool,
     /// An agent from the settings [default: the session's, else `default`]
     #[arg(long, value_name = "NAME")]

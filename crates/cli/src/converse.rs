@@ -16,7 +16,7 @@ pub struct ConverseArgs {
     #[arg(long, value_name = "ID")]
     session: Option<SessionId>,
     /// Continue the latest session of this folder
-    #[arg(long = "continue", short, conflicts_with = "session")]
+    #[arg(long = "continue", short = 'c', conflicts_with = "session")]
     latest: bool,
     /// An agent from the settings [default: the session's, else `default`]
     #[arg(long, value_name = "NAME")]

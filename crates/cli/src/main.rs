@@ -1,12 +1,18 @@
 //! The `pawl` command. Results go to standard output, and everything else to standard error.
 
+mod acp;
 mod approvals;
 mod args;
 mod converse;
 mod costs;
+mod doctor;
 mod events;
+mod examples;
+mod init;
 mod knowledge;
+mod lines;
 mod lists;
+mod manual;
 mod markdown;
 mod mcp;
 mod mcp_serve;
@@ -23,11 +29,11 @@ mod sessions;
 mod skills;
 mod stdio;
 mod terminal;
+mod typing;
 mod upkeep;
 
 use std::{process::ExitCode, sync::Arc};
 
-use clap::Parser;
 use pawl_agent::{Builder, Error, ErrorKind, Pawl, internal::Flag};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -36,7 +42,7 @@ use crate::args::{Cli, Command, ToolsCommand};
 
 fn main() -> ExitCode {
     pawl_agent::supervise_if_asked();
-    let cli = Cli::parse();
+    let cli = examples::parse();
     let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let done = runtime.block_on(dispatch(cli));
@@ -62,6 +68,11 @@ async fn dispatch(Cli { command, conversation }: Cli) -> Result<ExitCode, Error>
         Command::Run(args) => return run::task(args).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Stdio(args) => return stdio::serve(args).await,
+        Command::Acp(args) => acp::serve(args).await?,
+        Command::Doctor { settings, format } => return doctor::run(settings, format).await,
+        Command::Init(args) => init::run(&open(vec![]).await?, args).await?,
+        Command::Completions { shell } => manual::completions(shell)?,
+        Command::Man => manual::page()?,
         Command::Stop(args) => run::stop(&open_anyway().await?, args).await?,
         Command::Approvals(format) => approvals::list(&open_anyway().await?, format).await?,
         Command::Approve(args) => approvals::approve(args).await?,

@@ -1,21 +1,27 @@
 //! Drives the real binary, in a temporary home and workspace, against a scripted model on loopback.
 
+mod acp;
 mod approvals;
 mod attacks;
 mod compaction;
 mod costs;
+mod doctor;
 mod evaluation;
 mod fallbacks;
 mod guardian;
 mod guardrails;
 mod harness;
+mod help;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod init;
 mod knowledge;
 #[cfg(feature = "local")]
 mod local;
 mod mcp;
 mod mcp_serve;
 mod memory;
+mod node;
 mod ordinary;
 mod plugins;
 mod programs;
