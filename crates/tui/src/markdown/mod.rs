@@ -39,6 +39,10 @@ impl Markdown {
                 self.take(line.trim_end_matches(['\n', '\r']), width, &mut rows);
             }
         }
+        if self.block.ends_with("\n\n") && self.line.starts_with(|c: char| !c.is_whitespace()) {
+            self.flush(width, &mut rows);
+            self.gap = true;
+        }
         rows
     }
 
