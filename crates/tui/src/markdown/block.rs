@@ -1,6 +1,8 @@
 //! Whole blocks of Markdown as rows.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use std::collections::HashMap;
+
+use pulldown_cmark::{BrokenLink, CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::{Modifier, Style};
 
 use super::{highlight::Highlighter, table};
@@ -8,6 +10,29 @@ use crate::text::{ACCENT, FAINT, PLAIN, Piece, Row, STRONG, piece, row, wrap};
 
 /// How many levels of lists and quotes get a margin.
 const MAX_MARGINS: usize = 8;
+
+/// What the blocks so far mean for the next.
+#[derive(Default)]
+pub struct Before {
+    /// The numbered list that they ended in.
+    pub list: Option<Numbering>,
+    /// Where reference links lead, by their labels in lower case.
+    pub addresses: HashMap<String, String>,
+}
+
+/// An item that repeats the number `written` is shown as `next`.
+#[derive(Clone, Copy)]
+pub struct Numbering {
+    written: u64,
+    next: u64,
+}
+
+pub struct Rendered {
+    pub rows: Vec<Row>,
+    pub list: Option<Numbering>,
+    /// Those that this block defines.
+    pub addresses: Vec<(String, String)>,
+}
 
 #[derive(Default)]
 struct Writer {
@@ -20,21 +45,49 @@ struct Writer {
     margins: Vec<(Piece, Piece)>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
+    /// Of the latest outermost block, if that is a numbered list.
+    list: Option<Numbering>,
     /// Each open link's address, and the piece at which its text begins.
     links: Vec<(String, usize)>,
     code: Option<(Highlighter, String)>,
     table: Vec<Vec<Vec<Piece>>>,
 }
 
-pub fn render(text: &str, width: usize) -> Vec<Row> {
-    let mut writer = Writer { width, ..Writer::default() };
+/// The definition of a reference link is shown too: the link may have been given out before it came.
+pub fn render(text: &str, before: &Before, width: usize) -> Rendered {
+    let mut writer = Writer { width, list: before.list, ..Writer::default() };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(text, options).for_each(|event| writer.take(event));
+    let defined = |link: BrokenLink<'_>| {
+        before
+            .addresses
+            .get(&link.reference.to_lowercase())
+            .map(|address| (address.clone().into(), "".into()))
+    };
+    let parser = Parser::new_with_broken_link_callback(text, options, Some(defined));
+    let definitions = parser.reference_definitions().iter();
+    let (addresses, mut spans): (_, Vec<_>) =
+        definitions.map(|(label, to)| ((label.to_lowercase(), to.dest.to_string()), to.span.clone())).unzip();
+    spans.sort_by_key(|span| span.start);
+    let mut spans = spans.into_iter().peekable();
+    for (event, range) in parser.into_offset_iter() {
+        while let Some(span) = spans.next_if(|span| writer.styles.is_empty() && span.start < range.start) {
+            writer.define(&text[span]);
+        }
+        writer.take(event);
+    }
     writer.end_line();
-    writer.rows
+    spans.for_each(|span| writer.define(&text[span]));
+    Rendered { rows: writer.rows, list: writer.list, addresses }
 }
 
 impl Writer {
+    fn define(&mut self, definition: &str) {
+        for line in definition.lines() {
+            self.write(line, FAINT);
+            self.end_line();
+        }
+    }
+
     fn take(&mut self, event: Event<'_>) {
         match event {
             Event::Start(tag) => self.start(tag),
@@ -51,6 +104,7 @@ impl Writer {
                 self.end_line();
             }
             Event::Rule => {
+                self.list.take_if(|_| self.styles.is_empty());
                 self.begin_block();
                 self.rows.push(row("─".repeat(self.width.min(40)), FAINT));
             }
@@ -64,6 +118,8 @@ impl Writer {
 
     fn start(&mut self, tag: Tag<'_>) {
         let mut style = PLAIN;
+        let is_outermost = self.styles.is_empty();
+        let list_before = self.list.take_if(|_| is_outermost);
         match tag {
             Tag::Paragraph | Tag::HtmlBlock | Tag::Table(_) => self.begin_block(),
             Tag::Heading { .. } => {
@@ -81,7 +137,11 @@ impl Writer {
             }
             Tag::List(first) => {
                 self.begin_block();
-                self.lists.push(first);
+                let goes_on = list_before.filter(|list| Some(list.written) == first);
+                self.lists.push(goes_on.map(|list| list.next).or(first));
+                if is_outermost {
+                    self.list = first.map(|written| Numbering { written, next: written });
+                }
             }
             Tag::Item => {
                 let mark = match self.lists.last_mut() {
@@ -115,7 +175,11 @@ impl Writer {
                 self.end_line();
                 self.margins.pop();
             }
-            TagEnd::List(_) => drop(self.lists.pop()),
+            TagEnd::List(_) => {
+                if let (Some(Some(next)), Some(list)) = (self.lists.pop(), &mut self.list) {
+                    list.next = next;
+                }
+            }
             TagEnd::CodeBlock => {
                 let Some((mut highlighter, code)) = self.code.take() else { return };
                 for line in code.lines() {

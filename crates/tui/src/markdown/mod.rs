@@ -5,7 +5,7 @@ mod block;
 mod highlight;
 mod table;
 
-use self::highlight::Highlighter;
+use self::{block::Before, highlight::Highlighter};
 use crate::text::{PLAIN, Row, row, tail};
 
 /// A block that grows beyond this many bytes is given out in parts.
@@ -16,6 +16,7 @@ pub struct Markdown {
     /// Whole lines that later ones may still change.
     block: String,
     line: String,
+    before: Before,
     /// The fence of the code block that is open.
     code: Option<(String, Highlighter)>,
     /// Whether rows were given out, and whether an empty one must come before the next.
@@ -58,7 +59,7 @@ impl Markdown {
         let line = tail(&self.line, MAX_BLOCK);
         let rows = match self.code {
             Some(_) => Vec::from_iter((!line.is_empty()).then(|| row(line, PLAIN))),
-            None => block::render(&format!("{}{line}", self.block), width),
+            None => block::render(&format!("{}{line}", self.block), &self.before, width).rows,
         };
         let gap = (self.gap && self.begun && !rows.is_empty()).then(Row::default);
         gap.into_iter().chain(rows).collect()
@@ -83,6 +84,7 @@ impl Markdown {
             self.gap |= after_blank || !fence.is_empty();
         }
         if !fence.is_empty() {
+            self.before.list = None;
             self.code = Some((fence.into(), Highlighter::new(&line[fence.len()..])));
         } else if !line.trim().is_empty() {
             self.block.extend([line, "\n"]);
@@ -93,7 +95,12 @@ impl Markdown {
 
     fn flush(&mut self, width: usize, rows: &mut Vec<Row>) {
         let block = std::mem::take(&mut self.block);
-        self.give(block::render(&block, width), rows);
+        let rendered = block::render(&block, &self.before, width);
+        self.before.list = rendered.list;
+        for (label, address) in rendered.addresses {
+            self.before.addresses.entry(label).or_insert(address);
+        }
+        self.give(rendered.rows, rows);
     }
 
     fn give(&mut self, more: Vec<Row>, rows: &mut Vec<Row>) {

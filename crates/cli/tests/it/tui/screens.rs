@@ -124,7 +124,8 @@ fn tools_get_cards_with_live_output_diffs_and_a_panel() {
     ] });
     let count = "seq 30000; printf '\\033[31mred\\033[0m\\n'; until [ -e go ]; do sleep 0.01; done";
     let model = FakeModel::steps([
-        calls("c1", "read", json!({ "path": "list" })).and_calls("c2", "read", json!({ "path": "gone" })),
+        calls("c1", "read", json!({ "path": "list" })),
+        calls("c2", "read", json!({ "path": "gone" })),
         calls("c3", "edit", json!({ "path": "list", "old": "tea", "new": "rye" })),
         calls("c4", "use_tool", json!({ "name": "todo", "arguments": todos })),
         calls("c5", "shell", json!({ "command": count })),
@@ -264,4 +265,51 @@ fn a_reply_that_broke_off_is_marked_and_a_failure_is_told() {
     assert!(screen.rests_at("All of it").contains("Half of it\n\n· the reply above was dropped; retry 1"));
     screen.enters("more");
     assert_eq!(screen.rests_at("Incorrect key").matches('✗').count(), 1);
+}
+
+#[test]
+fn repeated_numbers_count_up_and_reference_links_show_where_they_lead() {
+    let text = "1. tea\n1. rye\n   1. light\n   1. dark\n\n1. jam\n\nAgain:\n\n1. one\n2. two\n\n1. anew\n# Title\n1. first\n\n\
+[Early]: https://example.com/early\n\nSee [this][early], [that][2] and a[i][j].\n\n[2]: https://example.com/late\n\nThe end.";
+    let [in_pieces, whole] = [3, 100_000].map(|bytes| {
+        let model = FakeModel::serve([says(text).in_pieces(bytes)]);
+        let pawl = TestPawl::new(&model);
+        let mut screen = pawl.in_tui(80, 24);
+        screen.enters("go");
+        snapshot(&screen.rests_at("The end."))
+    });
+    assert_eq!(in_pieces, whole);
+    expect![[r#"
+
+        › go
+
+        1. tea
+        2. rye
+           1. light
+           2. dark
+
+        3. jam
+
+        Again:
+
+        1. one
+        2. two
+
+        1. anew
+
+        Title
+        1. first
+
+        [Early]: https://example.com/early
+
+        See this (https://example.com/early), [that][2] and a[i][j].
+
+        [2]: https://example.com/late
+
+        The end.
+
+        ›
+          default · openai-compatible/scripted · N context · sandbox · s1
+    "#]]
+    .assert_eq(&whole);
 }
