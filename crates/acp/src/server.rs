@@ -12,10 +12,7 @@ use agent_client_protocol::{
 use futures_util::future::join_all;
 use pawl_agent::{
     Builder, SessionId,
-    internal::{
-        Conversation, Happenings, Mode, approval::About, extension::McpTransport, journal::SessionFilter,
-        text::one_line,
-    },
+    internal::{Conversation, Happenings, extension::McpTransport, journal::SessionFilter, text::one_line},
 };
 
 use crate::{
@@ -141,9 +138,6 @@ impl Server {
         }
         if let Some(agent) = &self.agent {
             conversation.set_agent(agent).await.map_err(fault)?;
-        }
-        if conversation.state().asking.is_some_and(|asked| asked.about == About::Plan) {
-            conversation.set_mode(Mode::Plan);
         }
         Ok((conversation, happenings))
     }

@@ -42,7 +42,8 @@ impl Pawl {
         task: Task,
         queued: Option<Queued>,
     ) -> Result<Prepared, Error> {
-        let Manner { agent: name, model, plan, approve } = task.manner;
+        let Manner { agent: name, model, plan, approve } = task.manner.clone();
+        let chosen = (model.is_some() || approve.is_some()).then(|| Box::new(task.manner));
         let (run, stored, caller) = match queued {
             Some(Queued { id, input, .. }) => (id, input.attachments, input.caller),
             None => (random_id(16), Vec::new(), self.caller.clone()),
@@ -89,7 +90,7 @@ impl Pawl {
         let plan = plan
             || tape.state().open_run().is_some_and(|run| run.is_planning())
                 && matches!(work, Work::Converse { .. });
-        let start = RunStart { agent: name, model, workspace, limits, plan, schema: task.schema };
+        let start = RunStart { agent: name, model, workspace, limits, plan, schema: task.schema, chosen };
         let task = pawl_engine::Task { run, start, work };
         self.prepared(tape, Plan::Start(engine, Box::new(task), wants)).await
     }

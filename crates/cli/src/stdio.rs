@@ -136,8 +136,9 @@ async fn obey(conversation: &Conversation, request: Request) -> Result<(), Error
         Request::Message(Said { text, attach }) | Request::Steer(Said { text, attach }) => {
             let attachments = attach.into_iter().map(Attached::File).collect();
             let queued = conversation.send(Message { text, attachments, steers }).await?;
-            return queued
-                .map_or(Ok(()), |id| live("input_queued", &session, json!({ "id": id, "steers": steers })));
+            return queued.map_or(Ok(()), |queued| {
+                live("input_queued", &session, json!({ "id": queued.id, "steers": queued.steers }))
+            });
         }
         Request::Approve { id, lasts, text } => {
             let answer = Answer { verdict: Verdict::Approved, lasts: lasts.unwrap_or(Lasts::Once), text };
@@ -208,7 +209,7 @@ impl Printer {
                     None => Ok(()),
                 }
             }
-            Happening::Returned(text) => live("input_returned", session, json!({ "text": text })),
+            Happening::Returned(message) => live("input_returned", session, json!({ "text": message.text })),
             Happening::Notice(text) => live("notice", session, json!({ "text": text })),
             Happening::Downloading { .. } => Ok(()),
         }

@@ -14,7 +14,7 @@ use crate::{
     guardrail::Stage,
     hook::Hooked,
     id::{BlobId, SessionId},
-    inbox::Queued,
+    inbox::{Manner, Queued},
     memory::{Document, Note, Recollection},
     message::{Attachment, Reply, ToolCall, ToolSpec, Usage},
     model::ErrorKind,
@@ -202,6 +202,9 @@ pub struct RunStart {
     /// The JSON Schema that the answer must fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
+    /// Present if the model or the tier was chosen for this run, and is not that of the settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<Box<Manner>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -117,24 +117,28 @@ impl App {
             }
             let Some((keys, _)) = &mut self.keyboard else { break };
             let command = async { Some(self.command.as_mut()?.1.as_mut().await) };
+            let decides_at = self.question.as_ref().and_then(|question| question.decides_at);
             let mut soonest = Instant::now();
             let done = tokio::select! {
+                // A key that waits to be read must keep a letter from deciding, however late this loop is.
+                biased;
+                _ = terminate.recv() => break,
+                _ = hang_up.recv() => break,
                 input = keys.next() => match input {
                     Some(Ok(input)) => self.take(input).await,
                     Some(Err(_)) | None => break,
                 },
+                Some(reply) = command => {
+                    self.command = None;
+                    self.obey(reply).await
+                }
                 Some(happening) = self.happenings.recv() => {
                     soonest = drawn + FRAME;
                     self.hear(happening).await;
                     Ok(())
                 }
-                Some(reply) = command => {
-                    self.command = None;
-                    self.obey(reply).await
-                }
+                () = sleep_until(decides_at.unwrap_or(drawn)), if decides_at.is_some() => self.answer_with_letter().await,
                 () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => Ok(()),
-                _ = terminate.recv() => break,
-                _ = hang_up.recv() => break,
             };
             if let Err(error) = done {
                 self.transcript.error(&error.to_string());
@@ -230,9 +234,9 @@ impl App {
                     self.transcript.show_end(&result.outcome);
                 }
             }
-            Happening::Returned(text) => {
-                let written = self.draft.text();
-                self.draft.set(if written.is_empty() { text } else { format!("{written}\n{text}") }.as_str());
+            Happening::Returned(message) => {
+                self.question.iter_mut().for_each(|question| question.decides_at = None);
+                self.draft.take_back(message, &self.state.workspace);
             }
             Happening::Notice(text) => self.transcript.note(&text),
             Happening::Downloading { done, total } => {

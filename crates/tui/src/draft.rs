@@ -16,8 +16,8 @@ const MEDIA: [&str; 6] = ["png", "jpg", "jpeg", "gif", "webp", "pdf"];
 pub struct Draft {
     pub editor: Editor,
     pub attachments: Vec<Attached>,
-    /// Each label with the text that it stands for.
-    pastes: Vec<(String, String)>,
+    /// The text that each of the editor's labels stands for.
+    pastes: Vec<String>,
 }
 
 impl Draft {
@@ -31,17 +31,26 @@ impl Draft {
         if path.is_absolute() && is_media(&path) {
             return self.attachments.push(Attached::File(path));
         }
-        self.insert(&text.replace("\r\n", "\n").replace('\r', "\n"));
-    }
-
-    pub fn insert(&mut self, text: &str) {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines = text.lines().count();
         if lines <= INLINE_LINES && text.len() <= INLINE_BYTES {
-            return self.editor.insert(text);
+            return self.editor.insert(&text);
         }
         let label = format!("[text {}: {}]", self.pastes.len() + 1, counted(lines, "line"));
         self.editor.insert(&label);
-        self.pastes.push((label, text.into()));
+        self.editor.labels.push(label);
+        self.pastes.push(text);
+    }
+
+    /// Only what was pasted before becomes a label, so that the user's own words can be edited.
+    pub fn insert(&mut self, text: &str) {
+        let folded =
+            self.labelled().rev().fold(text.to_owned(), |text, (label, paste)| text.replace(paste, label));
+        self.editor.insert(&folded);
+    }
+
+    fn labelled(&self) -> impl DoubleEndedIterator<Item = (&String, &String)> {
+        self.editor.labels.iter().zip(&self.pastes)
     }
 
     pub fn set(&mut self, text: &str) {
@@ -52,8 +61,7 @@ impl Draft {
     /// With each paste in the place of its label.
     pub fn text(&self) -> String {
         let (mut whole, mut rest) = (String::new(), self.editor.text());
-        let first =
-            |rest: &str| self.pastes.iter().filter_map(|paste| Some((rest.find(&paste.0)?, paste))).min();
+        let first = |rest: &str| self.labelled().filter_map(|paste| Some((rest.find(paste.0)?, paste))).min();
         while let Some((at, (label, text))) = first(rest) {
             whole.extend([&rest[..at], text]);
             rest = &rest[at + label.len()..];
@@ -61,16 +69,8 @@ impl Draft {
         whole + rest
     }
 
-    /// An image or PDF that is named with `@` goes along. The model reads other files itself, through the gate.
     pub fn message(&self, workspace: &Path, steers: bool) -> Message {
-        let named = self.editor.text().split('@').skip(1).filter_map(|rest| match rest.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next(),
-            None => rest
-                .split(char::is_whitespace)
-                .next()
-                .map(|name| name.trim_end_matches([',', '.', '?', '!', ':', ')'])),
-        });
-        let media = named.map(|name| workspace.join(name)).filter(|path| is_media(path)).map(Attached::File);
+        let media = named_media(self.editor.text(), workspace);
         Message {
             text: self.text(),
             attachments: self.attachments.iter().cloned().chain(media).collect(),
@@ -79,11 +79,39 @@ impl Draft {
     }
 
     pub fn attached_names(&self) -> impl Iterator<Item = String> {
-        self.attachments.iter().map(|attached| match attached {
-            Attached::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
-            Attached::Content { name, .. } => name.clone(),
-        })
+        self.attachments.iter().map(name)
     }
+
+    /// Puts a message that was sent after what is written.
+    pub fn take_back(&mut self, Message { text, mut attachments, .. }: Message, workspace: &Path) {
+        // These go along again because they are named.
+        for named in named_media(&text, workspace) {
+            if let Some(at) = attachments.iter().rposition(|attached| name(attached) == name(&named)) {
+                attachments.remove(at);
+            }
+        }
+        self.attachments.extend(attachments);
+        self.set(&if self.is_empty() { text } else { format!("{}\n{text}", self.text()) });
+    }
+}
+
+fn name(attached: &Attached) -> String {
+    match attached {
+        Attached::File(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
+        Attached::Content { name, .. } => name.clone(),
+    }
+}
+
+/// An image or PDF that is named with `@` goes along. The model reads other files itself, through the gate.
+fn named_media(text: &str, workspace: &Path) -> impl Iterator<Item = Attached> {
+    let named = text.split('@').skip(1).filter_map(|rest| match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => rest
+            .split(char::is_whitespace)
+            .next()
+            .map(|name| name.trim_end_matches([',', '.', '?', '!', ':', ')'])),
+    });
+    named.map(|name| workspace.join(name)).filter(|path| is_media(path)).map(Attached::File)
 }
 
 /// A path as a terminal or a person writes it: perhaps quoted, escaped, or under `~`.

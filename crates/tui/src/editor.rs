@@ -20,6 +20,8 @@ pub struct Editor {
     cursor: usize,
     /// What was last cut.
     cut: String,
+    /// Texts that count as one character: the cursor is never inside one, and none is removed in part.
+    pub labels: Vec<String>,
 }
 
 impl Editor {
@@ -47,11 +49,37 @@ impl Editor {
         self.insert(with);
     }
 
+    /// The label that `at` is inside of, and not at the edge of.
+    fn label_around(&self, at: usize) -> Option<Range<usize>> {
+        let found = self.labels.iter().flat_map(|label| self.text.match_indices(label.as_str()));
+        found
+            .map(|(start, label)| start..start + label.len())
+            .find(|label| label.start < at && at < label.end)
+    }
+
+    /// `to`, or the far edge of the label that it is in.
+    fn reach(&self, to: usize) -> usize {
+        self.label_around(to).map_or(to, |label| if to < self.cursor { label.start } else { label.end })
+    }
+
+    fn go(&mut self, to: usize) {
+        self.cursor = self.reach(to);
+    }
+
     /// Removes what lies between the cursor and `other`.
     fn remove(&mut self, other: usize) -> String {
+        let other = self.reach(other);
         let range = self.cursor.min(other)..self.cursor.max(other);
         self.cursor = range.start;
         self.text.drain(range).collect()
+    }
+
+    /// A label is cut, so that one key too many loses no paste.
+    fn erase(&mut self, other: usize) {
+        let removed = self.remove(other);
+        if self.labels.contains(&removed) {
+            self.cut = removed;
+        }
     }
 
     /// A key that is not the editor's changes nothing.
@@ -70,14 +98,14 @@ impl Editor {
         let [control, alt] = [KeyModifiers::CONTROL, KeyModifiers::ALT].map(|key| modifiers.contains(key));
         match (code, control, alt) {
             (Enter, ..) | (Char('j'), true, false) => self.insert("\n"),
-            (Left, false, false) | (Char('b'), true, false) => self.cursor = left,
-            (Right, false, false) | (Char('f'), true, false) => self.cursor = right,
-            (Left, ..) | (Char('b'), false, true) => self.cursor = word_left,
-            (Right, ..) | (Char('f'), false, true) => self.cursor = word_right,
+            (Left, false, false) | (Char('b'), true, false) => self.go(left),
+            (Right, false, false) | (Char('f'), true, false) => self.go(right),
+            (Left, ..) | (Char('b'), false, true) => self.go(word_left),
+            (Right, ..) | (Char('f'), false, true) => self.go(word_right),
             (Home, ..) | (Char('a'), true, false) => self.cursor = start,
             (End, ..) | (Char('e'), true, false) => self.cursor = end,
-            (Backspace, false, false) | (Char('h'), true, false) => drop(self.remove(left)),
-            (Delete, ..) | (Char('d'), true, false) => drop(self.remove(right)),
+            (Backspace, false, false) | (Char('h'), true, false) => self.erase(left),
+            (Delete, ..) | (Char('d'), true, false) => self.erase(right),
             (Backspace, ..) => self.cut = self.remove(word_left),
             (Char('w'), true, false) => self.cut = self.remove(spaced_left),
             (Char('d'), false, true) => self.cut = self.remove(word_right),
@@ -97,7 +125,7 @@ impl Editor {
         // The end of a broken row is the start of the next.
         let last = Some(part.end).filter(|end| parts.iter().all(|next| next.start != *end));
         let fits = |at: &usize| columns(&self.text[part.start..*at]) <= column;
-        self.cursor = ends.chain(last).take_while(fits).last().unwrap_or(part.start);
+        self.go(ends.chain(last).take_while(fits).last().unwrap_or(part.start));
         true
     }
 

@@ -22,6 +22,7 @@ use crate::{
     outside,
     panel::Panel,
     picker::{Picked, Picker},
+    question::Question,
 };
 
 impl App {
@@ -76,6 +77,7 @@ impl App {
     }
 
     /// Says whether the menu took the key. Enter on the start of a command completes it, and goes on to run it.
+    /// It takes a file only if that was chosen with the arrows, as a word with `@` need not be one.
     fn complete(&mut self, code: KeyCode) -> bool {
         let Some(Item { value, .. }) = self.completion.menu.chosen().cloned() else { return false };
         match code {
@@ -87,6 +89,7 @@ impl App {
             {
                 return false;
             }
+            Enter if value.starts_with('@') && !self.completion.menu.was_stepped => return false,
             Tab | Enter => {
                 let was_begun = value.starts_with(self.draft.editor.word().1);
                 self.draft.editor.replace_word(&format!("{value} "));
@@ -141,11 +144,10 @@ impl App {
 
     async fn press_other(&mut self, key: KeyEvent) -> Result<(), Error> {
         let is_bare = self.draft.is_empty() && key.modifiers.difference(KeyModifiers::SHIFT).is_empty();
-        let is_asked =
-            self.question.as_ref().is_some_and(|asked| asked.is_answered && asked.takes_yes_or_no());
         match key.code {
-            Char(letter @ ('y' | 'Y' | 'n' | 'N')) if is_bare && is_asked => {
-                self.answer(&letter.to_string()).await?
+            Char('y' | 'Y' | 'n' | 'N') if is_bare => {
+                self.draft.editor.press(key);
+                self.question.iter_mut().for_each(Question::note_letter);
             }
             Enter if key.modifiers.is_empty() && self.draft.editor.word().1.ends_with('\\') => {
                 [Backspace, Enter].into_iter().for_each(|code| self.draft.editor.press(code.into()))
@@ -156,6 +158,7 @@ impl App {
                 let now = self.conversation.state().mode;
                 let next = Mode::ALL.into_iter().cycle().skip_while(|mode| *mode != now).nth(1);
                 self.conversation.set_mode(next.unwrap_or_default());
+                self.catch_up().await;
             }
             Esc if self.command.take_if(|(name, _)| commands::only_looks(name)).is_some() => {}
             Esc => self.interrupt().await?,
@@ -175,6 +178,7 @@ impl App {
     async fn go_up(&mut self) -> Result<(), Error> {
         if let Some(queued) = self.state.queued.last().filter(|_| self.draft.is_empty()) {
             self.conversation.withdraw(&queued.id).await?;
+            self.catch_up().await;
         } else if !self.draft.editor.step(-1, self.screen.width)
             && let Some(text) = self.history.older(self.draft.text(), &self.conversation.pawl()).await?
         {
@@ -212,6 +216,14 @@ impl App {
             (text, None, _) => self.draft.set(&text),
         }
         Ok(())
+    }
+
+    /// No key has followed a `y` or `n`.
+    pub async fn answer_with_letter(&mut self) -> Result<(), Error> {
+        self.question.iter_mut().for_each(|question| question.decides_at = None);
+        let letter = self.draft.text();
+        self.draft.set("");
+        self.answer(&letter).await
     }
 
     async fn answer(&mut self, words: &str) -> Result<(), Error> {

@@ -22,6 +22,7 @@ impl Item {
 pub struct Menu {
     items: Vec<Item>,
     at: usize,
+    pub was_stepped: bool,
 }
 
 impl Menu {
@@ -30,7 +31,10 @@ impl Menu {
         let query = query.to_lowercase();
         let mut ranked: Vec<_> = all.iter().filter_map(|item| Some((rank(item, &query)?, item))).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
-        Self { items: ranked.into_iter().take(1000).map(|(_, item)| item.clone()).collect(), at: 0 }
+        Self {
+            items: ranked.into_iter().take(1000).map(|(_, item)| item.clone()).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn chosen(&self) -> Option<&Item> {
@@ -38,6 +42,7 @@ impl Menu {
     }
 
     pub fn step(&mut self, by: isize) {
+        self.was_stepped = true;
         self.at = (self.at as isize + by).rem_euclid(self.items.len().max(1) as isize) as usize;
     }
 

@@ -16,6 +16,8 @@ use crate::text::{FAINT, NOTABLE, PLAIN, Row, STRONG, paragraph, piece, wrap};
 
 /// How long the question must have been there, with no key pressed.
 const PAUSE: Duration = Duration::from_millis(400);
+/// How long a `y` or `n` must stay alone, so that it is not the start of a word.
+const ALONE: Duration = Duration::from_millis(800);
 
 pub struct Question {
     pub approval: Approval,
@@ -24,17 +26,27 @@ pub struct Question {
     pub ready_at: Instant,
     /// What is in the editor was typed as an answer.
     pub is_answered: bool,
+    /// When the letter in the editor becomes the answer, unless a key comes first.
+    pub decides_at: Option<Instant>,
     /// The plan as the user has rewritten it.
     pub edited: Option<String>,
 }
 
 impl Question {
     pub fn new(approval: Approval, rows: usize) -> Self {
-        Self { approval, rows, ready_at: Instant::now() + PAUSE, is_answered: false, edited: None }
+        Self {
+            approval,
+            rows,
+            ready_at: Instant::now() + PAUSE,
+            is_answered: false,
+            decides_at: None,
+            edited: None,
+        }
     }
 
     /// Call this before each key or paste.
     pub fn note_key(&mut self, is_draft_empty: bool) {
+        self.decides_at = None;
         self.is_answered |= is_draft_empty && self.ready_at <= Instant::now();
         if !self.is_answered {
             self.pause();
@@ -45,7 +57,12 @@ impl Question {
         self.ready_at = Instant::now() + PAUSE;
     }
 
-    pub fn takes_yes_or_no(&self) -> bool {
+    /// Call this after a `y` or `n` on an empty line.
+    pub fn note_letter(&mut self) {
+        self.decides_at = (self.is_answered && self.takes_yes_or_no()).then(|| Instant::now() + ALONE);
+    }
+
+    fn takes_yes_or_no(&self) -> bool {
         !matches!(self.approval.about, About::Question { .. })
     }
 

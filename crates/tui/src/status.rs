@@ -45,8 +45,13 @@ pub fn line(state: &State, width: usize) -> Row {
         Sandboxing::Partial => (1, "partial sandbox", NOTABLE),
         Sandboxing::Off => (0, "no sandbox", BAD),
     };
-    let mode =
-        if state.mode == Mode::Default { String::new() } else { format!("{} mode", state.mode.as_str()) };
+    let next = state.mode.as_str();
+    let mode = match state.run_mode.filter(|now| *now != state.mode) {
+        None if state.mode == Mode::Default => String::new(),
+        None => format!("{next} mode"),
+        Some(Mode::Default) => format!("{next} mode from next run"),
+        Some(now) => format!("{} mode, {next} from next run", now.as_str()),
+    };
     let mut parts = vec![
         (0, mode, NOTABLE),
         (if state.agent == "default" { 6 } else { 2 }, state.agent.clone(), FAINT),

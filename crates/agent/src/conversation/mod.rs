@@ -4,12 +4,22 @@
 //! only interrupts it, and queued messages are in the journal too.
 
 mod line;
+mod restore;
 mod state;
 mod work;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    io::Read,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use pawl_core::approval::{Answer, Approval, Lasts};
+use pawl_core::{
+    approval::{Answer, Approval, Lasts},
+    id::BlobId,
+    inbox::Queued,
+    message::Attachment,
+    todo::Todo,
+};
 use pawl_engine::DecideError;
 use tokio::sync::mpsc;
 
@@ -18,7 +28,10 @@ use self::{
     line::Line,
     work::{Job, Running},
 };
-use crate::{Builder, Error, ErrorKind, Pawl, SessionId, Task, attachments::Attached, run::random_id};
+use crate::{Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, run::random_id};
+
+/// How far back a session that is opened is searched for its to-do list and its latest message.
+const RECENT_EVENTS: usize = 200;
 
 pub type Happenings = mpsc::UnboundedReceiver<Happening>;
 
@@ -37,6 +50,9 @@ struct Shared {
 #[derive(Default)]
 struct Choices {
     model: Option<String>,
+    /// Whether each was chosen since the last message.
+    is_model_new: bool,
+    is_mode_new: bool,
     /// The output of the user's own commands, which goes with their next message.
     shown: Vec<Attached>,
     /// If the session has a run that could go on: what that waits for.
@@ -67,6 +83,7 @@ impl Builder {
             agent: "default".into(),
             model: None,
             mode: Mode::Default,
+            run_mode: None,
             sandbox: Sandboxing::Off,
             context_tokens: 0,
             window_tokens: None,
@@ -107,32 +124,35 @@ impl Conversation {
         lock(&self.0.choices)
     }
 
-    /// Starts a run, which replaces an interrupted one; or, while busy, queues the message and gives its id.
+    /// Starts a run, which replaces an interrupted one; or, while busy, queues the message and gives its place.
     /// After an error the caller still has the message.
     pub async fn send(
         &self,
         Message { text, attachments, steers }: Message,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<Waiting>, Error> {
         crate::run::check_prompt(&text)?;
         let mut running = self.0.running.lock().await;
         let state = self.state();
         let manner = state.manner(self.choices().model.clone());
         let attachments = [self.choices().shown.clone(), attachments].concat();
-        let mut id = None;
+        let mut waiting = None;
         if running.is_none() && state.queued.is_empty() {
             let task = Task { manner, attachments, ..Task::new(text).session(state.session) };
             self.start(&mut running, Job::Task(Box::new(task)));
         } else {
             let pawl = self.pawl();
-            id = Some(pawl.enqueue(&state.session, (text, attachments), steers, manner).await?.id);
+            // With no run to steer, it would enter that of an earlier message, ahead of those in between.
+            let steers = steers && running.is_some();
+            waiting = Some(pawl.enqueue(&state.session, (text, attachments), steers, manner).await?.into());
             let queued = pawl.queued(&state.session).await?.into_iter().map(Waiting::from).collect();
             self.0.line.change(|state| state.queued = queued);
             if let Some(first) = self.state().queued.into_iter().next().filter(|_| running.is_none()) {
                 self.start(&mut running, Job::Queued(first));
             }
         }
-        self.choices().shown.clear();
-        Ok(id)
+        let mut choices = self.choices();
+        (choices.shown, choices.is_model_new, choices.is_mode_new) = Default::default();
+        Ok(waiting)
     }
 
     /// Runs a command of the user's through the gate. The model gets its output with their next message.
@@ -214,11 +234,21 @@ impl Conversation {
 
     /// Takes a queued message back, unless the run has it already. It is then [`Happening::Returned`].
     pub async fn withdraw(&self, id: &str) -> Result<bool, Error> {
-        let State { session, queued, .. } = self.state();
-        let waited = self.pawl().withdraw(&session, id).await?;
+        let (pawl, session) = (self.pawl(), self.state().session);
+        let queued = pawl.queued(&session).await?.into_iter().find(|queued| queued.id == id);
+        let waited = pawl.withdraw(&session, id).await?;
         self.0.line.change(|state| state.queued.retain(|waiting| waiting.id != id));
-        if let Some(waiting) = queued.into_iter().find(|waiting| waited && waiting.id == id) {
-            self.0.line.tell(Happening::Returned(waiting.text));
+        if let Some(Queued { input, steers, .. }) = queued.filter(|_| waited) {
+            let mut message = Message { text: input.text, attachments: Vec::new(), steers };
+            for Attachment { name, blob, .. } in input.attachments {
+                match content(&pawl, &blob).await {
+                    Ok(bytes) => message.attachments.push(Attached::Content { name, bytes }),
+                    Err(error) => {
+                        self.0.line.notice(&format!("attach {name} again; its copy is lost: {error}"))
+                    }
+                }
+            }
+            self.0.line.tell(Happening::Returned(message));
         }
         Ok(waited)
     }
@@ -231,6 +261,7 @@ impl Conversation {
             pawl.model(&pawl.settings, &pawl.model_settings(pawl.settings.agent(&agent)?, Some(id))).await?;
         }
         self.choices().model = Some(id.into());
+        self.choices().is_model_new = true;
         self.refresh_agent(agent).await
     }
 
@@ -243,10 +274,12 @@ impl Conversation {
     }
 
     pub fn set_mode(&self, mode: Mode) {
+        self.choices().is_mode_new = true;
         self.0.line.change(|state| state.mode = mode);
     }
 
-    /// Turns to another session, or to a new one. Naming the present one reads it afresh, as after a rewind.
+    /// Turns to a new session, or to another with its agent, mode and model. Naming the present one reads it afresh,
+    /// as after a rewind.
     pub async fn open(&self, session: Option<SessionId>) -> Result<(), Error> {
         let _idle = self.idle("change the session").await?;
         let (pawl, mut agent) = (self.pawl(), self.state().agent);
@@ -257,11 +290,15 @@ impl Conversation {
             agent = known.agent;
         }
         let session = session.map_or_else(new_id, Ok)?;
+        let recent = pawl.recent_events(&session, RECENT_EVENTS).await?;
+        if session != self.state().session {
+            self.restore(&session, &recent).await?;
+        }
         self.refresh_agent(agent).await?;
         self.choices().shown.clear();
-        self.0.line.change(|state| state.session = session);
+        let todos = recent.iter().rev().find_map(|record| Todo::list_in(&record.event));
+        self.0.line.change(|state| (state.session, state.todos) = (session, todos.unwrap_or_default()));
         self.refresh().await?;
-        self.refresh_todos().await?;
         self.rest();
         Ok(())
     }
@@ -304,6 +341,12 @@ async fn attended(builder: &Builder) -> Result<Arc<Pawl>, Error> {
     let mut pawl = builder.clone().build().await?;
     pawl.is_attended = true;
     Ok(Arc::new(pawl))
+}
+
+async fn content(pawl: &Pawl, blob: &BlobId) -> Result<Vec<u8>, Error> {
+    let (mut stored, mut bytes) = (pawl.journal().await?.open(blob).await?, Vec::new());
+    stored.read_to_end(&mut bytes).map_err(|error| Error::new(ErrorKind::Server, error))?;
+    Ok(bytes)
 }
 
 fn new_id() -> Result<SessionId, Error> {

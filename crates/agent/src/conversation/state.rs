@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use pawl_core::{
     approval::{About, Approval, Verdict},
     budget::Tally,
-    event::{Event, Record},
+    event::{Event, Record, RunStart},
     inbox::{Manner, Queued},
     policy::Tier,
     todo::Todo,
 };
 use serde::{Deserialize, Serialize};
 
+use super::Message;
 use crate::{RunResult, SessionId};
 
 #[derive(Debug)]
@@ -36,8 +37,8 @@ pub enum Happening {
     },
     /// A run has ended, could not start (`run` is `None`), or was left waiting as nobody can be asked.
     Ended(Box<RunResult>),
-    /// The text of a message that will not reach the model, for its writer to have back.
-    Returned(String),
+    /// A message that will not reach the model, for its writer to have back.
+    Returned(Message),
     Notice(String),
     Downloading {
         done: u64,
@@ -54,7 +55,10 @@ pub struct State {
     pub agent: String,
     /// `None` until pawl has chosen one.
     pub model: Option<String>,
+    /// For the messages that are sent from now on.
     pub mode: Mode,
+    /// That of the unfinished run, which keeps the mode that it began in.
+    pub run_mode: Option<Mode>,
     pub sandbox: Sandboxing,
     /// About how large the next request is, and how large it may be.
     pub context_tokens: u64,
@@ -72,7 +76,7 @@ pub struct State {
     pub todos: Vec<Todo>,
 }
 
-/// How the next runs treat changes.
+/// How a run treats changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -116,6 +120,14 @@ impl From<Queued> for Waiting {
 impl Mode {
     pub const ALL: [Self; 3] = [Self::Default, Self::Ask, Self::Plan];
 
+    pub(super) fn of(manner: &Manner) -> Self {
+        match manner {
+            Manner { plan: true, .. } => Self::Plan,
+            Manner { approve: Some(Tier::T0), .. } => Self::Ask,
+            Manner { .. } => Self::Default,
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Default => "default",
@@ -123,6 +135,12 @@ impl Mode {
             Self::Plan => "plan",
         }
     }
+}
+
+/// What was chosen for a run, with `plan` as it is now. `None` for a call of the user's own, which has no choices.
+pub(super) fn manner_of(start: &RunStart, plan: bool) -> Option<Manner> {
+    let chosen = start.chosen.as_deref().cloned().unwrap_or_default();
+    (!start.model.is_empty()).then_some(Manner { plan, ..chosen })
 }
 
 impl State {
@@ -139,6 +157,7 @@ impl State {
         match &record.event {
             Event::RunStarted(start) => {
                 self.queued.retain(|waiting| waiting.id != record.run);
+                self.run_mode = manner_of(start, start.plan).as_ref().map(Mode::of);
                 self.model =
                     self.model.take().or_else(|| Some(start.model.clone()).filter(|id| !id.is_empty()));
             }
@@ -153,15 +172,19 @@ impl State {
             Event::Compacted(compacted) => self.context_tokens = compacted.after,
             Event::ApprovalRequested(approval) => self.asking = Some(approval.clone()),
             Event::ApprovalDecided(decision) => self.on_answer(decision.answer.verdict),
-            Event::RunCancelling { .. } | Event::RunFinished(_) => self.asking = None,
+            Event::RunCancelling { .. } => self.asking = None,
+            Event::RunFinished(_) => (self.asking, self.run_mode) = (None, None),
             _ => {}
         }
     }
 
     pub(super) fn on_answer(&mut self, verdict: Verdict) {
         let was_plan = self.asking.take().is_some_and(|asked| asked.about == About::Plan);
-        if was_plan && verdict == Verdict::Approved && self.mode == Mode::Plan {
-            self.mode = Mode::Default;
+        if was_plan && verdict == Verdict::Approved {
+            self.run_mode = Some(Mode::Default);
+            if self.mode == Mode::Plan {
+                self.mode = Mode::Default;
+            }
         }
     }
 }

@@ -3,16 +3,14 @@
 //! Invariant: the inbox is found empty and the conversation marked idle under the lock that queueing takes, so no
 //! message is left behind.
 
-use pawl_core::{CancellationToken, commands::Protection, event::Status, todo::Todo};
+use pawl_core::{CancellationToken, commands::Protection, event::Status};
 use pawl_engine::read_state;
 use serde_json::json;
 use tokio::task::AbortHandle;
 
-use super::{Conversation, Happening, Sandboxing, Waiting};
+use super::{Conversation, Happening, Message, Mode, Sandboxing, Waiting, state::manner_of};
 use crate::{Error, Host, Prepared, RunResult, Task, attachments::Attached, catalog::facts, task::What};
 
-/// How far back a session that is opened is searched for its to-do list.
-const TODO_EVENTS: usize = 200;
 /// How many outputs of the user's own commands go with their next message.
 const MAX_SHOWN: usize = 5;
 
@@ -39,7 +37,7 @@ impl Conversation {
     }
 
     async fn work(self, job: Job, cancel: CancellationToken) {
-        let (line, returns) = (&self.0.line, job.text());
+        let (line, returns) = (&self.0.line, job.message());
         let queued = if let Job::Queued(waiting) = &job { Some(waiting.id.clone()) } else { None };
         let session = self.state().session;
         let mut goes_on = true;
@@ -50,15 +48,11 @@ impl Conversation {
                 line.tell(Happening::Ended(Box::new(result)));
             }
             Err(error) => {
-                let still_waited = match queued {
-                    Some(id) => self.pawl().withdraw(&session, &id).await,
-                    None => Ok(true),
-                };
-                goes_on = still_waited.is_ok();
-                returns
-                    .filter(|_| still_waited.unwrap_or(false))
-                    .into_iter()
-                    .for_each(|text| line.tell(Happening::Returned(text)));
+                if let Some(id) = queued {
+                    goes_on = self.withdraw(&id).await.is_ok();
+                } else if let Some(message) = returns {
+                    line.tell(Happening::Returned(message));
+                }
                 line.tell(Happening::Ended(Box::new(RunResult::of_error(Some(session), &error))));
             }
         }
@@ -124,17 +118,12 @@ impl Conversation {
         let (pawl, id) = (self.pawl(), self.state().session);
         let (session, queued) = (read_state(&*pawl.journal().await?, &id).await?, pawl.queued(&id).await?);
         self.choices().open = session.resumable_run().map(|run| run.asking().open().cloned());
+        let manner = session.resumable_run().and_then(|run| manner_of(run.start(), run.is_planning()));
         self.0.line.change(|state| {
+            state.run_mode = manner.as_ref().map(Mode::of);
             (state.context_tokens, state.tally) = (session.transcript().tokens(), session.tally());
             state.queued = queued.into_iter().map(Waiting::from).collect();
         });
-        Ok(())
-    }
-
-    pub(super) async fn refresh_todos(&self) -> Result<(), Error> {
-        let records = self.pawl().recent_events(&self.state().session, TODO_EVENTS).await?;
-        let todos = records.iter().rev().find_map(|record| Todo::list_in(&record.event));
-        self.0.line.change(|state| state.todos = todos.unwrap_or_default());
         Ok(())
     }
 
@@ -175,15 +164,16 @@ impl Conversation {
 }
 
 impl Job {
-    /// What a person typed for it.
-    fn text(&self) -> Option<String> {
+    /// What a person sent for it, unless the inbox has that.
+    fn message(&self) -> Option<Message> {
         match self {
             Self::Task(task) => match &task.what {
-                What::Prompt(text) => Some(text.clone()),
+                What::Prompt(text) => {
+                    Some(Message { text: text.clone(), attachments: task.attachments.clone(), steers: false })
+                }
                 What::Call { .. } => None,
             },
-            Self::Queued(waiting) => Some(waiting.text.clone()),
-            Self::Shell(_) | Self::Resume | Self::Compact => None,
+            Self::Queued(_) | Self::Shell(_) | Self::Resume | Self::Compact => None,
         }
     }
 }

@@ -82,7 +82,7 @@ impl Pawl {
 
 /// The name after the slash, which is empty if there is none, and what follows it.
 fn invocation(text: &str) -> (&str, &str) {
-    let typed = text.trim_start().strip_prefix('/').unwrap_or_default();
+    let typed = text.trim_start_matches(['\r', '\n']).strip_prefix('/').unwrap_or_default();
     typed.split_once(char::is_whitespace).unwrap_or((typed, ""))
 }
 

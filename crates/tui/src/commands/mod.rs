@@ -19,7 +19,7 @@ const COMMANDS: [(&str, &str, &str); 17] = [
     ("model", "[ID]", "Choose the model"),
     ("agent", "[NAME]", "Choose the agent"),
     ("plan", "", "Turn plan mode on or off"),
-    ("new", "", "Start a new session"),
+    ("new", "[TASK]", "Start a new session"),
     ("sessions", "[WORDS]", "Go to another session"),
     ("resume", "", "Go on with an interrupted run"),
     ("fork", "[NAME]", "Go on in a copy of this session"),
@@ -55,9 +55,9 @@ pub enum Reply {
     Quit,
 }
 
-/// The command's own name and its arguments, if `line` is one of these.
+/// The command's own name and its arguments, if `line` is one of these. With a space in front it is none.
 pub fn parse(line: &str) -> Option<(&'static str, &str)> {
-    let typed = line.trim().strip_prefix('/')?;
+    let typed = line.strip_prefix('/')?;
     let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
     let mut names = COMMANDS.iter().map(|(name, ..)| (*name, *name)).chain(ALIASES);
     names.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, own)| (own, arguments.trim()))
@@ -96,9 +96,9 @@ pub async fn run(conversation: Conversation, name: &str, arguments: String) -> R
             conversation.set_mode(if is_off { Mode::Default } else { Mode::Plan });
             Reply::Draft(task.into())
         }
-        ("new", _) => {
+        ("new", task) => {
             conversation.open(None).await?;
-            Reply::Opened { note: "a new session".into(), draft: None }
+            Reply::Opened { note: "a new session".into(), draft: Some(task.into()) }
         }
         ("sessions", words) => sessions::find(&conversation, words).await?,
         ("resume", "") if state.resumable => conversation.resume().await.map(|()| Reply::Nothing)?,

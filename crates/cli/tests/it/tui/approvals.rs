@@ -136,3 +136,40 @@ fn a_plan_is_rejected_revised_edited_and_accepted() {
     let request = model.last_request().text();
     assert!(request.contains("make it green") && request.contains("Brew black tea"), "{request}");
 }
+
+#[test]
+fn words_that_begin_with_y_or_n_refuse_with_all_of_them() {
+    let model = FakeModel::steps([shell("c1", "touch a"), shell("c2", "touch b"), says("Done.")]);
+    let pawl = TestPawl::with_settings(&model, ASKS);
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("go");
+    screen.sees("y yes");
+    screen.enters("you should ask Ann");
+    screen.until("the next question", |text| text.contains("│ touch b") && text.contains("y yes"));
+    screen.enters("no, use yarn");
+
+    screen.rests_at("Done.");
+    assert!(model.last_request().tool_result("c1").contains("you should ask Ann"));
+    assert!(model.last_request().tool_result("c2").contains("no, use yarn"));
+    assert!(!pawl.work.join("a").exists() && !pawl.work.join("b").exists());
+}
+
+#[test]
+fn a_mode_that_is_chosen_during_a_run_is_shown_as_the_next_runs() {
+    let model = FakeModel::serve([says("One.").stalled(), shell("c1", "touch a"), says("Two.")]);
+    let pawl = TestPawl::new(&model);
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("go");
+    model.wait_for_requests(1);
+    screen.types("\x1b[Z");
+    screen.sees("  ask mode from next run · ");
+    model.release();
+    assert!(screen.rests_at("One.").contains("  ask mode · "));
+
+    screen.enters("again");
+    screen.sees("y yes");
+    screen.types("\x1b[Z\x1b[Z");
+    screen.sees("  ask mode, default from next run · ");
+    screen.enters("n");
+    assert!(!screen.rests_at("Two.").contains(" mode"));
+}

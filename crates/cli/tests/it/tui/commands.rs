@@ -5,7 +5,7 @@ use pawl_testkit::model::{FakeModel, calls, says};
 use serde_json::json;
 
 use super::snapshot;
-use crate::harness::TestPawl;
+use crate::harness::{TestPawl, column};
 
 #[test]
 fn commands_are_completed_the_users_own_among_them_and_a_mistyped_one_is_kept() {
@@ -172,4 +172,26 @@ fn memories_skills_servers_trust_and_compaction_are_at_hand() {
 #[test]
 fn without_a_terminal_it_names_what_to_use() {
     TestPawl::bare().run(&[]).exits(2).says("pawl run");
+}
+
+#[test]
+fn words_after_new_are_kept_and_a_space_in_front_makes_a_command_a_message() {
+    let model = FakeModel::serve(["One.", "Two.", "Three."].map(says));
+    let pawl = TestPawl::new(&model).with_file(".claude/commands/mend.md", "Mend $ARGUMENTS now.");
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters(" /new is a command");
+    screen.rests_at("One.");
+    screen.enters(" /mend is too");
+    screen.rests_at("Two.");
+    let events = pawl.events("s1");
+    let inputs = events.iter().filter(|event| event["type"] == "input_received");
+    assert_eq!(column(inputs, "text"), " /new is a command  /mend is too");
+
+    screen.enters("/clear bake bread");
+    screen.sees("a new session\n\n› bake bread\n");
+    screen.enters("");
+
+    screen.rests_at("Three.");
+    let request = model.last_request().text();
+    assert!(request.contains("bake bread") && !request.contains("is a command"), "{request}");
 }

@@ -37,7 +37,7 @@ fn lines_pastes_and_readline_keys_make_one_message() {
     "#]]
     .assert_eq(&snapshot(&screen.sees("50 lines")));
     screen.types("\x07");
-    screen.sees("text 2");
+    screen.sees("c[text 1: 50 lines]edited");
     screen.enters("");
 
     screen.rests_at("Reply 1.");
@@ -100,7 +100,7 @@ fn files_are_completed_and_images_go_along_in_four_ways() {
           default · openai-compatible/scripted · N context · sandbox · s1
     "#]]
     .assert_eq(&snapshot(&screen.sees("› see @sho")));
-    screen.enters("\tand @shop\r");
+    screen.enters("\tand @shop\t");
 
     screen.rests_at("Reply 1.");
     let input = &inputs(&pawl)[0];
@@ -170,4 +170,78 @@ fn typing_during_a_run_steers_or_queues_and_esc_interrupts_and_gives_the_rest_ba
     assert!(screen.rests_at("interrupted").contains("\n› then eat\n  default"));
     assert!(model.requests()[1].text().contains("use rye") && !model.requests()[1].text().contains("bake"));
     assert_eq!(column(&inputs(&pawl), "text"), "go use rye then bake");
+}
+
+#[test]
+fn a_pastes_label_is_passed_removed_and_brought_back_whole() {
+    let model = counting();
+    let pawl = TestPawl::new(&model);
+    let mut screen = pawl.in_tui(80, 24);
+    let long = "line\n".repeat(50);
+
+    screen.types(&format!("a\x1b[200~{long}\x1b[201~\x7fb"));
+    screen.sees("› ab\n");
+    screen.types("\x19\x1b[Dc\x1b[Cd");
+    screen.sees("› abc[text 1: 50 lines]d\n");
+    screen.enters("");
+
+    screen.rests_at("Reply 1.");
+    assert_eq!(inputs(&pawl)[0]["text"], format!("abc{long}d"));
+}
+
+#[test]
+fn a_long_message_of_the_users_own_comes_back_as_text() {
+    let model = counting();
+    let pawl = TestPawl::new(&model);
+    let long = "line\n".repeat(20);
+    pawl.run(&["run", &format!("{long}brew tea")]).exits(0);
+    let mut screen = pawl.in_tui(80, 24);
+
+    screen.types("\x1b[A\x17rye");
+    screen.sees("  line\n  brew rye\n");
+    screen.enters("");
+
+    screen.rests_at("Reply 2.");
+    assert_eq!(inputs(&pawl)[0]["text"], format!("{long}brew rye"));
+}
+
+#[test]
+fn enter_sends_a_word_with_an_at_sign_as_it_is_unless_a_file_was_chosen() {
+    let model = counting();
+    let pawl = TestPawl::new(&model).with_file("main.rs", "").with_file("src/manner.rs", "");
+    let mut screen = pawl.in_tui(80, 24);
+
+    screen.types("ask @ann");
+    screen.sees("▸ src/manner.rs");
+    screen.enters("");
+    screen.rests_at("Reply 1.");
+    screen.enters("see @ma\x1b[B\rnow");
+
+    screen.rests_at("Reply 2.");
+    assert_eq!(column(&inputs(&pawl), "text"), "ask @ann see @src/manner.rs now");
+}
+
+#[test]
+fn a_message_that_is_given_back_has_its_attachments_once_each() {
+    let model = FakeModel::serve([says("One.").stalled(), says("Two.")]);
+    let pawl = TestPawl::new(&model).with_file("a.png", PNG).with_file("notes", "rye").with_file("bad", "\0");
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("/attach bad\rgo");
+    screen.sees("can't attach");
+    screen.sees("› go\n  + bad\n");
+    screen.enters("\x03go");
+    model.wait_for_requests(1);
+
+    screen.types("/attach notes\rsee @a.png too\t");
+    screen.sees("afterwards: see @a.png too");
+    std::fs::remove_file(pawl.work.join("notes")).unwrap();
+    screen.types("\x1b[A");
+    screen.sees("› see @a.png too\n  + notes\n  default");
+    model.release();
+    screen.rests_at("One.");
+    screen.enters("");
+
+    screen.rests_at("Two.");
+    assert_eq!(column(inputs(&pawl)[1]["attachments"].as_array().unwrap(), "name"), "notes a.png");
+    assert!(model.last_request().text().contains("rye"));
 }

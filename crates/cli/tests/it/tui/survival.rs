@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{ASKS, snapshot};
 use crate::{
-    harness::{GATED, TestPawl, until},
+    harness::{GATED, TestPawl, column, until},
     screen::Screen,
 };
 
@@ -117,4 +117,78 @@ fn a_panic_restores_the_terminal() {
 
     screen.sees("in a run's task");
     assert!(!screen.shown.lock().unwrap().terminal.screen().bracketed_paste());
+}
+
+#[test]
+fn a_session_comes_back_with_the_chosen_mode_and_model_unless_a_flag_names_another() {
+    let model = FakeModel::serve(["Plain.", "One.", "Two."].map(says));
+    let pawl = TestPawl::new(&model);
+    pawl.run(&["run", "--session", "plain", "--model", "openai-compatible/once", "go"]).exits(0);
+    let mut screen = pawl.in_tui(100, 24);
+    screen.enters("/model openai-compatible/tiny");
+    screen.sees("the next run uses");
+    screen.enters("\x1b[Zgo");
+    screen.rests_at("One.");
+    screen.enters("/sessions plain");
+    screen.sees("Plain.\n\n›\n  default · openai-compatible/scripted");
+    screen.enters("/sessions s1");
+    screen.sees("  ask mode · default · openai-compatible/tiny");
+    screen.enters("!true");
+    screen.rests_at("succeeded");
+    drop(screen);
+
+    pawl.on_terminal(&["--session", "s1", "--model", "openai-compatible/flagged"]).sees("/flagged · ");
+    let mut screen = pawl.on_terminal(&["--session", "s1"]);
+    screen.sees("  ask mode · default · openai-compatible/tiny");
+    screen.enters("again");
+
+    screen.rests_at("Two.");
+    assert_eq!(model.last_request().json["model"], "tiny");
+    let started = pawl.events("s1").into_iter().rfind(|event| event["type"] == "run_started").unwrap();
+    assert_eq!(started["limits"]["approve"], "t0");
+}
+
+#[test]
+fn plan_mode_comes_back_until_a_plan_is_accepted() {
+    let model = FakeModel::serve(["1. Burn it", "1. Brew tea", "Done."].map(says));
+    let pawl = TestPawl::new(&model);
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("/plan\rgo");
+    screen.sees("y accept");
+    screen.enters("n");
+    screen.rests_at("denied");
+    drop(screen);
+
+    let mut screen = pawl.in_tui(80, 24);
+    screen.sees("  plan mode · ");
+    screen.enters("again");
+    screen.sees("y accept");
+    drop(screen);
+
+    let mut screen = pawl.in_tui(80, 24);
+    assert!(screen.sees("y accept").contains("  plan mode · "));
+    screen.enters("y");
+    screen.rests_at("Done.");
+    drop(screen);
+    assert!(!pawl.in_tui(80, 24).sees("Done.").contains("plan mode"));
+}
+
+#[test]
+fn after_a_crash_a_new_message_waits_behind_those_that_were_queued() {
+    let model = FakeModel::serve([says("never").stalled(), says("One."), says("Two."), says("Three.")]);
+    let pawl = TestPawl::new(&model);
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("go");
+    model.wait_for_requests(1);
+    screen.types("bake\teat\t");
+    screen.sees("afterwards: eat");
+    drop(screen);
+
+    let mut screen = pawl.in_tui(80, 24);
+    screen.enters("wash");
+
+    screen.rests_at("Three.");
+    let events = pawl.events("s1");
+    let inputs = events.iter().filter(|event| event["type"] == "input_received");
+    assert_eq!(column(inputs, "text"), "go bake eat wash");
 }
