@@ -36,7 +36,7 @@ pub fn permission(editor: &Editor, calls: &Calls, approval: &Approval) -> Asking
             let plan = approval.prompt.split_once('\n').map_or("", |(_, plan)| plan);
             (plan.into(), "Carry it out", "Keep planning")
         }
-        About::Call { .. } | About::Host { .. } | About::Question { .. } => {
+        About::Call { .. } | About::Host { .. } | About::Question { .. } | About::Timer { .. } => {
             (fenced(&exact(&approval.prompt)), "Allow once", "Reject")
         }
     };

@@ -282,6 +282,7 @@ impl Session {
             Happening::Reasoning { text, .. } => self.story.think(&text),
             Happening::Progress { call, text, .. } => self.story.calls.printed(&call, &text),
             Happening::Recorded(record) => self.story.tell(&self.conversation.pawl(), &record.event).await,
+            Happening::Child(record) => self.story.tell_of_child(&record),
             Happening::Ended(result) => self.failure = result.answer().err(),
             Happening::Notice(text) => self.editor.notice(&text),
             Happening::Downloading { done, total } => self.story.calls.downloaded(done, total),

@@ -1,11 +1,13 @@
 //! Tells an editor of a session's events, in the same way when they happen and when they are read back.
 
+use std::collections::HashMap;
+
 use agent_client_protocol::v1::schema as acp;
 use pawl_agent::{
-    Pawl, describe,
+    Pawl, SessionId, describe,
     internal::{
         approval::{About, Verdict},
-        event::{Event, Status},
+        event::{Event, Record, Status},
         message::Stop,
     },
 };
@@ -20,12 +22,21 @@ pub struct Story {
     /// What was streamed of the coming reply. A guardrail may hold all of it back until it is whole.
     said: String,
     thought: String,
+    /// The call that each sub-agent works for.
+    children: HashMap<SessionId, String>,
 }
 
 impl Story {
     pub fn new(editor: Editor) -> Self {
         let calls = Calls::new(editor.clone());
-        Self { editor, calls, stop: Stop::End, said: String::new(), thought: String::new() }
+        Self {
+            editor,
+            calls,
+            stop: Stop::End,
+            said: String::new(),
+            thought: String::new(),
+            children: HashMap::new(),
+        }
     }
 
     pub fn say(&mut self, text: &str) {
@@ -68,6 +79,21 @@ impl Story {
             | Event::Guarded(_)
             | Event::Hooked(_) => self.editor.notice(&text),
             _ => {}
+        }
+    }
+
+    /// What a sub-agent does shows as the output of the call that started it.
+    pub fn tell_of_child(&mut self, Record { session, event, .. }: &Record) {
+        if let Event::RunStarted(start) = event {
+            let above = session.parent().and_then(|parent| self.children.get(&parent).cloned());
+            self.children.extend(
+                above.or(start.parent.clone().map(|parent| parent.call)).map(|call| (session.clone(), call)),
+            );
+        } else if let (Event::ModelReplied { reply, .. }, Some(call)) = (event, self.children.get(session)) {
+            reply
+                .tool_calls
+                .iter()
+                .for_each(|made| self.calls.printed(call, &format!("→ {}\n", describe::call(made))));
         }
     }
 

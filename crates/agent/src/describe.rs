@@ -3,6 +3,7 @@
 use pawl_core::{
     approval::Decision,
     event::{CancelReason, Event, FileChange, Outcome, Record, Resumer},
+    flow::{Judged, Mark, Post, Ruling, Score, StepFinished, StepStarted},
     hook::Hooked,
     message::{ToolCall, Usage},
     text::one_line,
@@ -11,7 +12,7 @@ use serde_json::Value;
 
 /// A call on one line: the tool, and the arguments that say what it works on.
 pub fn call(call: &ToolCall) -> String {
-    let telling = ["command", "pattern", "path", "query", "name", "method", "url", "question"]
+    let telling = ["command", "pattern", "path", "query", "name", "method", "url", "question", "task"]
         .map(|key| call.arguments[key].as_str());
     let subject = match (telling.into_iter().flatten().collect::<Vec<_>>(), &call.arguments) {
         (_, Value::Object(none)) if none.is_empty() => String::new(),
@@ -38,6 +39,23 @@ pub fn dollars(usd: f64) -> String {
         _ if usd > 0.0 && usd < 0.0001 => "<$0.0001".into(),
         _ => format!("${usd:.4}"),
     }
+}
+
+/// How each criterion of a goal stands, with the end of the evidence against it.
+pub fn criteria(marks: &[Mark]) -> Vec<String> {
+    const EVIDENCE_LINES: usize = 8;
+    let mut lines = Vec::new();
+    for Mark { criterion, weight, result, evidence } in marks {
+        let weight = weight.map_or("constraint".into(), |weight| format!("weight {weight}"));
+        lines.push(format!("{:<7} {criterion} ({weight})", result.as_str()));
+        let shown = Vec::from_iter(evidence.lines().rev().take(if *result == Score::Pass {
+            0
+        } else {
+            EVIDENCE_LINES
+        }));
+        lines.extend(shown.into_iter().rev().map(|line| format!("        {}", one_line(line, 300))));
+    }
+    lines
 }
 
 /// What a rewind does to a file.
@@ -121,6 +139,28 @@ pub fn notice(event: &Event) -> Option<String> {
             one_line(&(!lines.is_empty()).then(|| lines.join("; "))?, 400)
         }
         Event::CallMade { call: made, .. } => format!("  → {}", call(made)),
+        Event::ChildReported(report) => format!("sub-agent {} is {}", report.child, report.status.as_str()),
+        Event::StepStarted(StepStarted { step, call: Some(made), .. }) => format!("▸ {step}: {}", call(made)),
+        Event::StepStarted(started) => format!("▸ {}", started.step),
+        Event::StepFinished(StepFinished { step, error: Some(error), .. }) => format!("✗ {step}: {error}"),
+        Event::StepFinished(finished) => format!("✓ {}", finished.step),
+        Event::Judged(Judged { attempt, verdict, share, .. }) => {
+            let verdict = match verdict {
+                Ruling::Accept => "the goal is met",
+                Ruling::Retry => "trying again",
+                Ruling::Escalate => "a person must decide",
+                Ruling::Unmet => "the goal is not met",
+            };
+            format!("attempt {attempt}: {:.0}% of the criteria hold; {verdict}", share * 100.0)
+        }
+        Event::Planned(plan) => {
+            let because = plan.because.iter().map(|why| format!("planning again: {}", one_line(why, 300)));
+            let steps = plan.lines().into_iter().map(|line| format!("  {}", one_line(&line, 300)));
+            Vec::from_iter(because.chain(["the plan:".into()]).chain(steps)).join("\n")
+        }
+        Event::MessageSent(Post { from, to, text, handoff }) => {
+            format!("{from} {} {to}: {}", if *handoff { "hands over to" } else { "→" }, one_line(text, 160))
+        }
         Event::Tainted { source } => format!("tainted by {source}"),
         Event::TaintCleared(caller) => format!("taint cleared by {}", caller.principal),
         Event::FilesChanged(changes) if changes.files.is_empty() => return None,
@@ -148,6 +188,7 @@ pub fn notice(event: &Event) -> Option<String> {
         | Event::Learned(_)
         | Event::Forgotten { .. }
         | Event::Noted { .. }
+        | Event::JudgingStarted { .. }
         | Event::InputReceived(_)
         | Event::CallRequested { .. }
         | Event::ModelReplied { .. }
@@ -183,7 +224,7 @@ pub fn entry(record: &Record) -> Option<String> {
         lines.extend((more > 0).then(|| format!("[{more} more lines]")));
         (if finished.is_error { "error" } else { "tool" }, lines)
     } else {
-        ("run", vec![notice(&record.event)?])
+        ("run", notice(&record.event)?.lines().map(str::to_owned).collect())
     };
     Some(format!("{:>4} {label:<5} {}", record.seq, lines.join("\n           ")))
 }

@@ -44,6 +44,12 @@ impl From<pawl_config::ConfigError> for Error {
     }
 }
 
+impl From<pawl_flow::Flaws> for Error {
+    fn from(flaws: pawl_flow::Flaws) -> Self {
+        Self::usage(flaws)
+    }
+}
+
 impl From<pawl_core::commands::CommandError> for Error {
     fn from(error: pawl_core::commands::CommandError) -> Self {
         Self::new(ErrorKind::Store, error)

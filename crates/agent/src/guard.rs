@@ -31,6 +31,7 @@ impl Pawl {
             hooks: self.hooks(settings).map(|hooks| Arc::new(hooks) as _),
             trusted,
             patience: safety.approval_timeout,
+            lineage: Default::default(),
         })
     }
 

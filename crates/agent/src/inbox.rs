@@ -4,7 +4,7 @@ use pawl_core::{
     event::Input,
     inbox::{MAX_QUEUED, Manner, Queued},
 };
-use pawl_engine::{Tape, change_inbox, read_inbox};
+use pawl_engine::{change_inbox, read_inbox};
 
 use crate::{
     Error, ErrorKind, Pawl, Prepared, SessionId, Task,
@@ -39,7 +39,7 @@ impl Pawl {
             attachments::store(attachments::load(attached, &guard).await?, &*journal, session).await?;
         // A slash command is expanded only where it starts a run.
         let steers = steers && !self.is_slash_command(&text, &workspace);
-        let input = Input { text, attachments, caller: self.caller.clone() };
+        let input = Input { text, attachments, caller: self.caller.clone(), relayed: None };
         let queued = Queued { id: random_id(16), input, steers, manner };
         change_inbox(&*journal, session, inbox.add(queued.clone())).await?;
         Ok(queued)
@@ -65,7 +65,7 @@ impl Pawl {
         id: &str,
     ) -> Result<Option<Prepared>, Error> {
         self.check_switch().await?;
-        let tape = Tape::open(self.journal().await?, session.clone()).await?;
+        let tape = self.tape(session).await?;
         let Some(queued) = self.queued(session).await?.into_iter().find(|queued| queued.id == id) else {
             return Ok(None);
         };

@@ -6,9 +6,11 @@ mod approvals;
 mod attachments;
 mod audit;
 mod catalog;
+mod conduct;
 mod contents;
 mod conversation;
 mod costs;
+mod crew;
 #[doc(hidden)]
 pub mod describe;
 mod doctor;
@@ -37,9 +39,11 @@ mod standing;
 mod task;
 mod toolset;
 mod transfer;
+mod tree;
 mod trial;
 mod upkeep;
 mod web;
+mod workflows;
 
 pub use pawl_core::{
     BoxFuture, CancellationToken,
@@ -47,6 +51,8 @@ pub use pawl_core::{
     id::SessionId,
     model::ErrorKind,
 };
+
+pub use pawl_flow::{Flaw, Flaws, Goal, Step, Workflow};
 
 pub use self::{
     error::Error,
@@ -71,7 +77,8 @@ pub fn supervise_if_asked() {
 pub mod internal {
     pub use pawl_config::{Entry as Setting, Flag};
     pub use pawl_core::{
-        approval, budget, event, extension, hook, inbox, journal, memory, message, model, policy, text, todo,
+        approval, budget, event, extension, flow, hook, inbox, journal, memory, message, model, policy, text,
+        todo,
     };
     pub use pawl_engine::{Explanation, Update, check_requests};
     pub use pawl_files::{Conflict, OnConflict};
@@ -94,5 +101,7 @@ pub mod internal {
         skills::surface as skills,
         standing::TrustOffer,
         toolset::{AgentInfo, ToolInfo},
+        tree::Tree,
+        workflows::WorkflowInfo,
     };
 }

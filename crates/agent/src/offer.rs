@@ -151,7 +151,7 @@ fn report(progress: &Progress, update: Update<'_>) {
             progress.report(&started.name)
         }
         Update::Progress { text, .. } => progress.report(&one_line(text, 200)),
-        Update::Recorded(_) | Update::Streaming { .. } => {}
+        Update::Recorded(_) | Update::Child(_) | Update::Streaming { .. } => {}
     }
 }
 

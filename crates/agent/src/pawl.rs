@@ -26,6 +26,8 @@ use crate::{
     keyring::Keyring,
 };
 
+/// Its clones share the journal, the connections and what is known of providers.
+#[derive(Clone)]
 pub struct Pawl {
     pub(crate) sources: Sources,
     pub(crate) settings: Settings,
@@ -35,16 +37,16 @@ pub struct Pawl {
     pub(crate) trees: Arc<Scanner>,
     pub(crate) guardrails: Vec<Arc<dyn Guardrail>>,
     /// By provider.
-    pub(crate) health: Mutex<HashMap<String, Arc<Health>>>,
+    pub(crate) health: Arc<Mutex<HashMap<String, Arc<Health>>>>,
     pub(crate) keyring: Arc<Keyring>,
-    pub(crate) mcp: crate::mcp::Connections,
+    pub(crate) mcp: Arc<crate::mcp::Connections>,
     /// The MCP servers that are in no file.
     pub(crate) given_servers: Vec<(String, McpTransport)>,
     pub(crate) visits: crate::hooks::Visits,
     pub(crate) skills: crate::skills::Skills,
     /// Whether a person follows the runs as they go.
     pub(crate) is_attended: bool,
-    store: OnceCell<Arc<SqliteJournal>>,
+    store: Arc<OnceCell<Arc<SqliteJournal>>>,
 }
 
 #[derive(Clone)]
@@ -89,9 +91,15 @@ impl Pawl {
         Ok(self.store().await?.clone())
     }
 
+    /// Takes a session's lease.
+    pub(crate) async fn tape(&self, id: &SessionId) -> Result<Tape, Error> {
+        refuse_child(id)?;
+        Ok(Tape::open(self.journal().await?, id.clone()).await?)
+    }
+
     /// Takes the lease of a session that has events.
     pub(crate) async fn existing_tape(&self, id: &SessionId) -> Result<Tape, Error> {
-        let tape = Tape::open(self.journal().await?, id.clone()).await?;
+        let tape = self.tape(id).await?;
         if tape.state().seq() == 0 { Err(Error::no_session(id)) } else { Ok(tape) }
     }
 
@@ -114,6 +122,7 @@ impl Pawl {
             services: Services::default()
                 .with(self.web(&settings.web)?)
                 .with(pawl_tools::History(self.journal().await?))
+                .with(pawl_flow::tools::Sessions(self.journal().await?))
                 .with(self.library_with(settings).await?),
             budgets: settings.budgets.clone(),
             memorisers: settings
@@ -122,6 +131,8 @@ impl Pawl {
                 .filter(|(_, agent)| agent.draw_memories)
                 .map(|(name, _)| name.clone())
                 .collect(),
+            crew: Some(Arc::new(crate::crew::Agents::new(self, settings, workspace.into()))),
+            errand_tools: pawl_flow::tools::of_errands(),
         })
     }
 
@@ -240,13 +251,13 @@ impl Builder {
             commands,
             trees,
             guardrails,
-            health: Mutex::default(),
+            health: Arc::default(),
             mcp: Default::default(),
             given_servers,
             visits: Default::default(),
             skills: Default::default(),
             is_attended: false,
-            store: OnceCell::new_with(store),
+            store: OnceCell::new_with(store).into(),
         };
         if !lenient {
             let mut settings = pawl.settings.clone();
@@ -255,6 +266,17 @@ impl Builder {
         }
         Ok(pawl)
     }
+}
+
+/// A child has its rights from its parent, so only that may write to it.
+pub(crate) fn refuse_child(id: &SessionId) -> Result<(), Error> {
+    let refusal = || {
+        Error::usage(format!(
+            "with its `~`, {id} names a sub-agent's part of session {}; use that instead",
+            id.root()
+        ))
+    };
+    id.parent().map_or(Ok(()), |_| Err(refusal()))
 }
 
 /// The real path of a folder to work in.

@@ -20,6 +20,9 @@ use crate::{Error, ErrorKind, Host, RunResult};
 /// How often the journal is looked at while a person is asked.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
+/// For a timer that is further off, the process does not stay.
+const LONGEST_STAY_S: i64 = 3600;
+
 /// A run with all that it needs, holding its session's lease. No event is written before [`Self::run`].
 pub struct Prepared {
     pub(crate) tape: Tape,
@@ -71,8 +74,8 @@ impl Prepared {
         };
         let mut warned = engine.guard.confinement.unsandboxed;
         let mut watch = |update: Update<'_>| {
-            let runs_a_command = matches!(update, Update::Recorded(record)
-                if matches!(&record.event, Event::ToolStarted(started) if started.intent.unlisted_files));
+            let runs_a_command = matches!(update, Update::Recorded(record) | Update::Child(record)
+                if matches!(&record.event, Event::ToolStarted(started) if started.intent.unlisted_files && !started.gate.delegates));
             if runs_a_command && !std::mem::replace(&mut warned, true) {
                 warning(engine.commands.protection()).iter().for_each(|warning| host.notice(warning));
             }
@@ -95,7 +98,15 @@ impl Prepared {
                 (approval.clone(), run.start().limits, tape.id().clone(), tape.state().seq());
             // A command that waits for a host has to stay.
             let idle = !matches!(approval.about, About::Host { .. });
-            if !host.can_ask() {
+            let stays = match approval.about {
+                About::Timer { .. } => {
+                    approval.expires.duration_since(jiff::Timestamp::now()).as_secs() <= LONGEST_STAY_S
+                }
+                About::Call { .. } | About::Host { .. } | About::Question { .. } | About::Plan => {
+                    host.can_ask()
+                }
+            };
+            if !stays {
                 if idle {
                     // The run waits whether or not its spare files could be removed.
                     engine.commands.release(&id).await.ok();
@@ -142,7 +153,7 @@ async fn ask(
         Ok(Asked::Overtaken)
     };
     tokio::select! {
-        answer = host.ask(approval) => Ok(answer.map_or(Asked::Nobody, Asked::Answered)),
+        answer = async { host.ask(approval).await }, if !matches!(approval.about, About::Timer { .. }) => Ok(answer.map_or(Asked::Nobody, Asked::Answered)),
         asked = overtaken => asked,
         () = cancel.cancelled() => Ok(Asked::Overtaken),
     }

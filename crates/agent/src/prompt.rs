@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use pawl_core::event::Topic;
-use pawl_engine::Engine;
+use pawl_config::Settings;
+use pawl_core::{event::Topic, toolbox::Toolbox};
+use pawl_engine::Chain;
 use pawl_skills::Origin;
 use serde_json::json;
 
@@ -18,20 +19,21 @@ impl Pawl {
     /// project's files have a part in it.
     pub(crate) async fn system_prompt(
         &self,
+        settings: &Settings,
         name: &str,
         workspace: &Path,
-        engine: &Engine,
+        (tools, models): (&Toolbox, &Chain),
     ) -> Result<(String, bool), Error> {
         let instructions =
-            pawl_config::instructions(&self.sources, &self.settings, self.settings.agent(name)?, workspace);
+            pawl_config::instructions(&self.sources, settings, settings.agent(name)?, workspace);
         instructions.notices.iter().for_each(|notice| self.host.notice(notice));
         let mut from_project = instructions.from_project || self.skills.project_agents.contains(name);
         let mut text = format!("{IDENTITY}\n\n{}", instructions.text).trim_end().to_owned();
 
         let catalog = self.skills.catalog(workspace);
-        if engine.tools.bind(pawl_skills::TOOL, &json!({ "name": "" })).await.is_ok() {
-            let window = engine.models.routes.first().and_then(|route| route.facts.context_tokens);
-            let direct = engine.tools.entries().iter().any(|entry| entry.tool.name() == pawl_skills::TOOL);
+        if tools.bind(pawl_skills::TOOL, &json!({ "name": "" })).await.is_ok() {
+            let window = models.routes.first().and_then(|route| route.facts.context_tokens);
+            let direct = tools.entries().iter().any(|entry| entry.tool.name() == pawl_skills::TOOL);
             text.extend(catalog.listing(window, direct).map(|listing| format!("\n\n{listing}")));
             from_project |= catalog.for_model().any(|skill| skill.origin == Origin::Project);
         }

@@ -107,6 +107,10 @@ impl Pawl {
             Some(session) => session,
             None => self.session(&id.parse().map_err(Error::usage)?).await?,
         };
+        // A child that waits has no process to tell its parent.
+        if session.status == Status::Waiting || session.interrupted {
+            crate::pawl::refuse_child(&session.id)?;
+        }
         if !session.status.is_final() {
             let status = self.cancel_run(&session).await?;
             return Ok(vec![format!("run {} of session {} is {}", session.run, session.id, status.as_str())]);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pawl_core::{
     CancellationToken,
     event::{Input, RunStart},
+    flow::Method,
     inbox::{Manner, Queued},
     message::ToolCall,
 };
@@ -31,7 +32,7 @@ impl Pawl {
             Some(id) => id,
             None => random_id(10).parse().map_err(Error::usage)?,
         };
-        let tape = Tape::open(self.journal().await?, session).await?;
+        let tape = self.tape(&session).await?;
         self.prepare_in(tape, task, None).await
     }
 
@@ -44,9 +45,9 @@ impl Pawl {
     ) -> Result<Prepared, Error> {
         let Manner { agent: name, model, plan, approve } = task.manner.clone();
         let chosen = (model.is_some() || approve.is_some()).then(|| Box::new(task.manner));
-        let (run, stored, caller) = match queued {
-            Some(Queued { id, input, .. }) => (id, input.attachments, input.caller),
-            None => (random_id(16), Vec::new(), self.caller.clone()),
+        let (run, stored, caller, relayed) = match queued {
+            Some(Queued { id, input, .. }) => (id, input.attachments, input.caller, input.relayed),
+            None => (random_id(16), Vec::new(), self.caller.clone(), None),
         };
         let latest = tape.state().run().map(|run| run.start().agent.clone());
         let name = name.or(latest).unwrap_or_else(|| "default".into());
@@ -60,8 +61,30 @@ impl Pawl {
         let mut engine = self.engine(&self.settings, &workspace, tools).await?;
         Arc::make_mut(&mut engine.guard.policy).approve = limits.approve;
 
+        let mut schema = task.schema;
+        let conduct = self.conduct(task.way, task.goal, &mut schema, plan, &engine.tools)?;
+        let converses = conduct.as_ref().is_none_or(|conduct| conduct.method.converses());
+        let flow = conduct
+            .as_ref()
+            .and_then(|conduct| if let Method::Flow(flow) = &conduct.method { Some(flow) } else { None });
         let mut wants = Vec::new();
         let work = match task.what {
+            What::Prompt(text) if let Some(flow) = flow => {
+                check_size(&text)?;
+                let files = attachments::load(task.attachments, &engine.guard).await?;
+                let goal = conduct.as_ref().and_then(|conduct| conduct.goal.as_ref());
+                engine.models = self.chain_for(flow, goal, &settings).await?;
+                let attachments = attachments::store(files, &*self.journal().await?, tape.id()).await?;
+                let taint = (!engine.guard.trusted && !attachments.is_empty()).then(|| UNTRUSTED.into());
+                let (system, facts, recalled) = Default::default();
+                Work::Converse {
+                    system,
+                    facts,
+                    recalled,
+                    input: Input { text, attachments, caller, relayed },
+                    taint,
+                }
+            }
             What::Prompt(text) => {
                 check_prompt(&text)?;
                 let expansion = self.expand(text, &workspace, tape.id()).await?;
@@ -71,13 +94,15 @@ impl Pawl {
                 engine.models = self.chain(&self.settings, &settings).await?;
                 let attachments =
                     [stored, attachments::store(files, &*self.journal().await?, tape.id()).await?].concat();
-                let (system, from_project) = self.system_prompt(&name, &workspace, &engine).await?;
+                let (system, from_project) = self
+                    .system_prompt(&self.settings, &name, &workspace, (&engine.tools, &engine.models))
+                    .await?;
                 let tainted = !engine.guard.trusted
                     && (from_project || expansion.is_strangers || !attachments.is_empty());
                 let facts = crate::prompt::facts(&workspace, engine.models.id());
                 let scope = self.scope(Some(name.clone()), false)?;
                 let recalled = self.recall(&engine, agent, &scope, &text, tape.state().transcript()).await;
-                let input = Input { text, attachments, caller };
+                let input = Input { text, attachments, caller, relayed };
                 Work::Converse { system, facts, recalled, input, taint: tainted.then(|| UNTRUSTED.into()) }
             }
             What::Call { tool, arguments } => {
@@ -90,7 +115,9 @@ impl Pawl {
         let plan = plan
             || tape.state().open_run().is_some_and(|run| run.is_planning())
                 && matches!(work, Work::Converse { .. });
-        let start = RunStart { agent: name, model, workspace, limits, plan, schema: task.schema, chosen };
+        let (plan, conduct) = (plan && converses, conduct.map(Arc::new));
+        let start =
+            RunStart { agent: name, model, workspace, limits, plan, schema, chosen, conduct, parent: None };
         let task = pawl_engine::Task { run, start, work };
         self.prepared(tape, Plan::Start(engine, Box::new(task), wants)).await
     }
@@ -112,6 +139,10 @@ pub(crate) fn check_prompt(text: &str) -> Result<(), Error> {
             "the task is empty; say what to do, as in: pawl run \"explain this project\"",
         ));
     }
+    check_size(text)
+}
+
+fn check_size(text: &str) -> Result<(), Error> {
     if text.len() > Task::MAX_PROMPT {
         let limit = Task::MAX_PROMPT >> 20;
         return Err(Error::usage(format!(

@@ -9,7 +9,7 @@ use pawl_core::{
     toolbox::Toolbox,
 };
 
-use crate::{Error, ErrorKind, Pawl};
+use crate::{Error, ErrorKind, Pawl, pawl::refuse_child};
 
 impl Pawl {
     /// The most recently used first.
@@ -112,12 +112,17 @@ impl Pawl {
         Ok((before, tape.state().transcript().tokens()))
     }
 
-    /// Ends the session's commands and removes its text from every file under the home folder.
+    /// Ends the session's commands and removes its text, and its sub-agents', from every file under the home folder.
     pub async fn delete_session(&self, id: &SessionId) -> Result<(), Error> {
         let (journal, library) = (self.journal().await?, self.library().await?);
+        refuse_child(id)?;
         let _lease = journal.lease(id).await?;
         self.session(id).await?;
-        self.commands.forget(id).await?;
+        let children =
+            self.find_sessions(SessionFilter { under: Some(id.clone()), ..SessionFilter::default() }).await?;
+        for session in children.iter().map(|child| &child.id).chain([id]) {
+            self.commands.forget(session).await?;
+        }
         self.trees.forget(id).map_err(|error| {
             Error::new(ErrorKind::Store, format!("can't remove the copies of session {id}'s files: {error}"))
         })?;

@@ -28,11 +28,11 @@ pub mod surface {
     pub use super::{draft::SkillDraft, listing::SkillInfo, slash::SlashCommand};
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Skills {
-    keeper: OnceCell<Arc<Keeper>>,
+    keeper: Arc<OnceCell<Arc<Keeper>>>,
     /// By workspace, as they were when its latest toolbox was made.
-    catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
+    catalogs: Arc<Mutex<HashMap<PathBuf, Arc<Catalog>>>>,
     /// The agents whose instructions are a project's words.
     pub project_agents: BTreeSet<String>,
 }

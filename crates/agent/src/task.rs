@@ -11,7 +11,7 @@ use pawl_core::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, ErrorKind, attachments::Attached};
+use crate::{Error, ErrorKind, Goal, Workflow, attachments::Attached};
 
 /// Something for an agent to do, in a new session unless one is named.
 #[derive(Clone, Debug)]
@@ -22,6 +22,18 @@ pub struct Task {
     pub(crate) manner: Manner,
     pub(crate) attachments: Vec<Attached>,
     pub(crate) schema: Option<Value>,
+    pub(crate) way: Way,
+    pub(crate) goal: Option<Goal>,
+}
+
+/// Who does the work.
+#[derive(Clone, Debug)]
+pub(crate) enum Way {
+    Converse,
+    Outline,
+    Workflow(Box<Workflow>),
+    Direct,
+    Team(String),
 }
 
 #[derive(Clone, Debug)]
@@ -43,8 +55,21 @@ impl Task {
         Self::of(What::Call { tool: tool.into(), arguments })
     }
 
+    /// A run of a workflow, whose templates see `input`.
+    pub fn workflow(workflow: Workflow, input: impl Into<String>) -> Self {
+        Self { way: Way::Workflow(Box::new(workflow)), ..Self::new(input) }
+    }
+
     fn of(what: What) -> Self {
-        Self { what, session: None, manner: Manner::default(), attachments: Vec::new(), schema: None }
+        Self {
+            what,
+            session: None,
+            manner: Manner::default(),
+            attachments: Vec::new(),
+            schema: None,
+            way: Way::Converse,
+            goal: None,
+        }
     }
 
     /// Creates this session or continues it.
@@ -59,9 +84,29 @@ impl Task {
     }
 
     /// Lets the run change nothing until a person has accepted its plan.
-    pub fn plan_first(mut self) -> Self {
+    pub fn plan_mode(mut self) -> Self {
         self.manner.plan = true;
         self
+    }
+
+    /// Has a list of steps made, which the agent is given with the task.
+    pub fn plan_first(self) -> Self {
+        Self { way: Way::Outline, ..self }
+    }
+
+    /// Has a model plan the task as a graph of steps, and plan again if those fail.
+    pub fn direct(self) -> Self {
+        Self { way: Way::Direct, ..self }
+    }
+
+    /// Gives the task to a team from the settings.
+    pub fn team(self, name: impl Into<String>) -> Self {
+        Self { way: Way::Team(name.into()), ..self }
+    }
+
+    /// Has the result judged, and the work go on until it meets the goal or no attempt is left.
+    pub fn goal(self, goal: Goal) -> Self {
+        Self { goal: Some(goal), ..self }
     }
 
     /// Holds the answer to a JSON Schema. [`RunResult::value`] then gives it.

@@ -73,7 +73,7 @@ impl Pawl {
 
     /// Every tool that there is for work in `workspace`.
     pub(crate) async fn installed(&self, settings: &Settings, workspace: &Path) -> Result<Toolbox, Error> {
-        let tools = self.with_skills(builtin().collect(), settings, workspace).await?;
+        let tools = self.with_skills(builtin(settings).collect(), settings, workspace).await?;
         Ok(self.mcp_shelf(settings, workspace).await?.into_iter().fold(tools, Toolbox::with_shelf))
     }
 
@@ -84,7 +84,7 @@ impl Pawl {
         name: &str,
         workspace: &Path,
     ) -> Result<Toolbox, Error> {
-        let (agent, mut tools) = (settings.agent(name)?, self.installed(settings, workspace).await?);
+        let (agent, tools) = (settings.agent(name)?, self.installed(settings, workspace).await?);
         check_rules(settings, &tools)?;
         let mut named = agent.tools.iter().flatten().chain(&agent.pin);
         if let Some(unknown) = named.find(|tool| !may_name_a_tool(&tools, tool)) {
@@ -93,27 +93,47 @@ impl Pawl {
                 did_you_mean(unknown, tools.entries().iter().map(|entry| entry.tool.name())),
             )));
         }
+        let for_people = ["ask_user", todo::TOOL].into_iter().filter(|_| self.is_attended);
+        Ok(self.narrow(tools, agent, for_people).await)
+    }
+
+    /// Those of `tools` that the agent may call, with its own and `more` pinned.
+    pub(crate) async fn narrow(
+        &self,
+        mut tools: Toolbox,
+        agent: &AgentSettings,
+        more: impl Iterator<Item = &str>,
+    ) -> Toolbox {
         let mut pinned = &agent.pin;
         if let Some(only) = &agent.tools {
-            tools = tools.only(only);
+            // It does nothing by itself, and models that know it call it whether they are shown it or not.
+            let forwarder = tools
+                .entries()
+                .iter()
+                .find(|entry| entry.tool.name() == "use_tool")
+                .map(|entry| entry.tool.clone());
+            tools = tools.only(only).with_unlisted(forwarder);
             // An agent that can't search for tools is shown all that it has.
             if !["find_tools", "use_tool"].iter().all(|tool| only.iter().any(|name| matches_name(name, tool)))
             {
                 pinned = only;
             }
         }
-        let for_people =
-            ["ask_user", todo::TOOL].into_iter().filter(|name| self.is_attended && tools.may_have(name));
-        let pinned: Vec<_> = pinned.iter().cloned().chain(for_people.map(String::from)).collect();
+        let pinned: Vec<_> = pinned
+            .iter()
+            .cloned()
+            .chain(more.filter(|name| tools.may_have(name)).map(String::from))
+            .collect();
         let (tools, faults) = tools.pin(&pinned).await;
         faults.iter().for_each(|fault| self.host.notice(fault));
-        Ok(tools)
+        tools
     }
 }
 
 /// The tools that are part of pawl.
-pub(crate) fn builtin() -> impl Iterator<Item = pawl_core::toolbox::Entry> {
-    pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools())
+pub(crate) fn builtin(settings: &Settings) -> impl Iterator<Item = pawl_core::toolbox::Entry> + use<> {
+    let for_agents = pawl_flow::tools::installed(&crate::conduct::others(settings));
+    pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools()).chain(for_agents)
 }
 
 /// A name with a wildcard, or of an MCP tool, may be meant for tools that come and go.

@@ -84,7 +84,7 @@ impl Pawl {
     }
 
     async fn new_tape(&self, id: &SessionId) -> Result<Tape, Error> {
-        let tape = Tape::open(self.journal().await?, id.clone()).await?;
+        let tape = self.tape(id).await?;
         if tape.state().seq() > 0 {
             return Err(Error::usage(format!("session {id} exists already; choose another name with --as")));
         }

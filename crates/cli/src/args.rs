@@ -21,6 +21,9 @@ pub enum Command {
     Init(crate::init::InitArgs),
     /// Do one task in this folder
     Run(RunArgs),
+    /// Run, check, draw and list workflows
+    #[command(subcommand)]
+    Flow(crate::flow::FlowCommand),
     /// Go on with an interrupted or waiting run
     Resume(ResumeArgs),
     /// Cancel a run and end its commands, from any process
@@ -101,12 +104,28 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Exit codes: 0 completed, 1 failed, 2 wrong usage or settings, 3 waiting for a person, 4 stopped by a limit, 130 interrupted"
-)]
+#[command(after_help = EXIT_CODES)]
 pub struct RunArgs {
     /// The task. Piped input is appended to it
     pub prompt: Vec<String>,
+    /// Have a list of steps made first, for the agent to follow
+    #[arg(long, group = "way")]
+    pub plan_first: bool,
+    /// Have a model plan a graph of steps, run that, and plan again if it fails
+    #[arg(long, group = "way")]
+    pub direct: bool,
+    /// Give the task to a team from the settings
+    #[arg(long, value_name = "NAME", group = "way")]
+    pub team: Option<String>,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+pub const EXIT_CODES: &str = "Exit codes: 0 completed, 1 failed, 2 wrong usage or settings, 3 waiting for a person, \
+                              4 stopped by a limit or goal not met, 130 interrupted";
+
+#[derive(Args)]
+pub struct RunFlags {
     /// Create this session or continue it
     #[arg(long, value_name = "ID")]
     pub session: Option<SessionId>,
@@ -122,6 +141,9 @@ pub struct RunArgs {
     /// Answer with JSON that fits the JSON Schema in this file
     #[arg(long, value_name = "FILE")]
     pub schema: Option<PathBuf>,
+    /// Have the result judged by the criteria in this file
+    #[arg(long, value_name = "FILE")]
+    pub goal: Option<PathBuf>,
     /// Change nothing until you have accepted a plan
     #[arg(long)]
     pub plan: bool,

@@ -21,6 +21,7 @@ impl Events {
                 self.finished = matches!(record.event, Event::RunFinished(_)).then(|| record.run.clone());
                 output::json(record)
             }
+            Update::Child(record) => live("child_event", &record.session.root(), json!({ "event": record })),
             Update::Streaming { session, run, delta: Delta::Text(text) } => {
                 live("text_delta", session, json!({ "run": run, "text": text }))
             }

@@ -22,7 +22,17 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             r#"pawl run "find out why the tests fail, and fix it""#,
             r#"pawl run --continue "add a test for that""#,
             r#"git diff | pawl run --approve t0 "review this change""#,
+            r#"pawl run --goal goal.toml "make the tests pass""#,
             r#"pawl run --model ollama/qwen3 --output json "list the TODOs""#,
+        ],
+    ),
+    (
+        "flow",
+        &[
+            r#"pawl flow run fix.toml --input "the parser drops comments""#,
+            "pawl flow check fix.toml",
+            "pawl flow graph fix.toml",
+            "pawl flow list",
         ],
     ),
     ("resume", &["pawl resume", "pawl resume my-task --answer yes", "pawl resume --all"]),

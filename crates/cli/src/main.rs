@@ -8,6 +8,7 @@ mod costs;
 mod doctor;
 mod events;
 mod examples;
+mod flow;
 mod init;
 mod knowledge;
 mod lines;
@@ -29,6 +30,7 @@ mod sessions;
 mod skills;
 mod stdio;
 mod terminal;
+mod tree;
 mod typing;
 mod upkeep;
 
@@ -66,6 +68,7 @@ async fn dispatch(Cli { command, conversation }: Cli) -> Result<ExitCode, Error>
     };
     match command {
         Command::Run(args) => return run::task(args).await,
+        Command::Flow(command) => return flow::dispatch(command).await,
         Command::Resume(args) => return run::resume(args).await,
         Command::Stdio(args) => return stdio::serve(args).await,
         Command::Acp(args) => acp::serve(args).await?,

@@ -9,6 +9,7 @@ use pawl_agent::{
     Error, ErrorKind, RunResult, describe,
     internal::{
         Update,
+        approval::{About, Approval},
         event::{Event, Record, Status, Waiting},
         hook::Moment,
         message::ToolCall,
@@ -17,7 +18,10 @@ use pawl_agent::{
     },
 };
 
-use crate::{args::RunFormat, events::Events, output, terminal};
+use crate::{args::RunFormat, events::Events, output, terminal, tree::Branches};
+
+/// How much is shown of the command that a workflow failed at.
+const FAILED_LINES: usize = 20;
 
 pub struct Progress {
     format: RunFormat,
@@ -31,25 +35,46 @@ pub struct Progress {
     /// The ids of the calls that were started as commands.
     commands: Vec<String>,
     events: Events,
+    branches: Branches,
+    /// Whether a workflow, a goal or a team steers the run.
+    has_steps: bool,
+    /// The output of its latest command, if that failed.
+    failed_output: String,
     failure: Option<Error>,
 }
 
 impl Progress {
     pub fn new(format: RunFormat) -> Self {
-        let (held, shown, calls, commands, events, failure) = Default::default();
-        Self { format, streams: io::stdout().is_terminal(), held, shown, calls, commands, events, failure }
+        let (held, shown, calls, commands, events, branches, has_steps, failed_output, failure) =
+            Default::default();
+        let streams = io::stdout().is_terminal();
+        Self {
+            format,
+            streams,
+            held,
+            shown,
+            calls,
+            commands,
+            events,
+            branches,
+            has_steps,
+            failed_output,
+            failure,
+        }
     }
 
     /// A failure to print is kept for the end, as it is no reason to stop the run.
     pub fn show(&mut self, update: Update<'_>) {
         match update {
             Update::Recorded(Record { event: Event::ToolStarted(started), .. }) => {
-                self.commands.extend(started.intent.unlisted_files.then(|| started.id.clone()));
+                self.commands.extend(
+                    (started.intent.unlisted_files && !started.gate.delegates).then(|| started.id.clone()),
+                );
             }
             Update::Recorded(Record { event: Event::ModelReplied { .. }, .. }) => self.commands.clear(),
             // A command's output comes whole, with its result.
             Update::Progress { call, .. } if self.commands.iter().any(|id| id == call) => return,
-            Update::Recorded(_) | Update::Streaming { .. } | Update::Progress { .. } => {}
+            Update::Recorded(_) | Update::Child(_) | Update::Streaming { .. } | Update::Progress { .. } => {}
         }
         let shown = match (self.format, update) {
             (RunFormat::Json, _) => Ok(()),
@@ -58,11 +83,19 @@ impl Progress {
                 self.stream(text)
             }
             (RunFormat::Text, Update::Progress { text, .. }) => {
+                self.branches.erase();
                 text.lines().for_each(|line| terminal::aside(&format!("  {}", one_line(line, 160))));
                 Ok(())
             }
             (RunFormat::Text, Update::Streaming { .. }) => Ok(()),
-            (RunFormat::Text, Update::Recorded(record)) => self.narrate(record),
+            (RunFormat::Text, Update::Recorded(record)) => {
+                self.branches.erase();
+                self.narrate(record).map(|()| self.branches.show(record))
+            }
+            (RunFormat::Text, Update::Child(record)) => {
+                self.branches.show(record);
+                Ok(())
+            }
         };
         self.failure = self.failure.take().or(shown.err());
     }
@@ -100,7 +133,21 @@ impl Progress {
                     if self.commands.contains(&finished.id) { lines.next_back() } else { lines.next() };
                 terminal::aside(&format!("  ✗ {}", one_line(cause.unwrap_or_default(), 160)));
             }
-            Event::ModelRetrying { .. }
+            Event::ToolFinished(finished) if self.commands.contains(&finished.id) => {
+                self.commands.retain(|id| *id != finished.id);
+                if finished.is_error {
+                    self.failed_output.clone_from(&finished.output);
+                }
+            }
+            Event::StepStarted(_) => (self.has_steps, self.failed_output) = (true, String::new()),
+            Event::StepFinished(_) => self.has_steps = true,
+            Event::ApprovalRequested(asked @ Approval { about: About::Timer { .. }, .. }) => {
+                terminal::aside(&format!("waiting until {:.0}", asked.expires));
+            }
+            Event::Planned(_) => describe::notice(&record.event).iter().for_each(|plan| terminal::say(plan)),
+            Event::Judged(_)
+            | Event::MessageSent(_)
+            | Event::ModelRetrying { .. }
             | Event::ModelSwitched { .. }
             | Event::ModelThrottled { .. }
             | Event::AnswerChecked { .. }
@@ -127,6 +174,8 @@ impl Progress {
             Event::RunStarted(_) => (self.shown, self.calls) = (false, Vec::new()),
             Event::PromptSet(_)
             | Event::Noted { .. }
+            | Event::ChildReported(_)
+            | Event::JudgingStarted { .. }
             | Event::InputReceived(_)
             | Event::CallRequested { .. }
             | Event::ToolFinished(_)
@@ -162,6 +211,7 @@ impl Progress {
 
     pub fn finish(mut self, result: &RunResult) -> Result<(), Error> {
         let outcome = &result.outcome;
+        self.branches.erase();
         match self.format {
             RunFormat::Json => output::json(result)?,
             RunFormat::StreamJson => self.events.end(result)?,
@@ -176,12 +226,19 @@ impl Progress {
                 if outcome.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Schema) => {}
             // Text that came with calls was no answer, and has been shown as progress.
             RunFormat::Text if self.shown || !self.calls.is_empty() => {}
-            RunFormat::Text if outcome.text.is_empty() && outcome.status != Status::Completed => {}
+            RunFormat::Text
+                if outcome.text.is_empty() && (outcome.status != Status::Completed || self.has_steps) => {}
             RunFormat::Text if outcome.text.trim().is_empty() => {
                 terminal::say("pawl: the model ended its turn without a word");
                 output::line("")?;
             }
             RunFormat::Text => output::line(&outcome.text)?,
+        }
+        if self.format == RunFormat::Text {
+            describe::criteria(&outcome.criteria).iter().for_each(|line| terminal::say(line));
+            let shown = if outcome.status == Status::Failed { FAILED_LINES } else { 0 };
+            let last = Vec::from_iter(self.failed_output.lines().rev().take(shown));
+            last.iter().rev().for_each(|line| terminal::say(&format!("  │ {line}")));
         }
         if let Some(failure) = &outcome.error {
             let word = if outcome.status == Status::Failed { "error" } else { outcome.status.as_str() };

@@ -60,10 +60,10 @@ fn words(Approval { prompt, about, grants, .. }: &Approval) -> String {
     let choices = match about {
         About::Question { .. } => "Your answer:".into(),
         About::Plan => "[y]es, [N]o, or what to change:".into(),
-        About::Call { .. } | About::Host { .. } if grants.is_empty() => {
+        About::Call { .. } | About::Host { .. } | About::Timer { .. } if grants.is_empty() => {
             "Allow it? [y]es, [N]o, or why not:".into()
         }
-        About::Call { .. } | About::Host { .. } => {
+        About::Call { .. } | About::Host { .. } | About::Timer { .. } => {
             let rules = exact(&grants.iter().map(Rule::to_string).collect::<Vec<_>>().join(", "));
             format!(
                 "A lasting answer allows: {}\nAllow it? [y]es once, for this [s]ession, [a]lways in this project, [N]o, or why not:",

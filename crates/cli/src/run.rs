@@ -2,17 +2,39 @@
 
 use std::process::ExitCode;
 
-use pawl_agent::{CancellationToken, Error, ErrorKind, Halted, Pawl, Prepared, RunResult, SessionId, Task};
+use pawl_agent::{
+    CancellationToken, Error, ErrorKind, Goal, Halted, Pawl, Prepared, RunResult, SessionId, Task,
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    args::{CallArgs, ResumeArgs, RunArgs, RunFormat, StopArgs},
+    args::{CallArgs, ResumeArgs, RunArgs, RunFlags, RunFormat, StopArgs},
     exit_code, open,
     progress::Progress,
     prompt, terminal,
 };
 
-pub async fn task(args: RunArgs) -> Result<ExitCode, Error> {
+pub async fn task(RunArgs { prompt, plan_first, direct, team, flags }: RunArgs) -> Result<ExitCode, Error> {
+    start(flags, async |_, goal| {
+        let text = prompt::read(&prompt)?;
+        let written =
+            goal.and_then(Goal::task).into_iter().chain([text.as_str()]).filter(|part| !part.is_empty());
+        let task = Task::new(Vec::from_iter(written).join("\n\n"));
+        Ok(match team {
+            Some(team) => task.team(team),
+            None if direct => task.direct(),
+            None if plan_first => task.plan_first(),
+            None => task,
+        })
+    })
+    .await
+}
+
+/// Runs the task that `make` gives, as the flags say.
+pub async fn start(
+    args: RunFlags,
+    make: impl AsyncFnOnce(&Pawl, Option<&Goal>) -> Result<Task, Error>,
+) -> Result<ExitCode, Error> {
     let (output, session) = (args.output, args.session.clone());
     let pawl = match open(args.settings.flags()).await {
         Ok(pawl) => pawl,
@@ -21,10 +43,11 @@ pub async fn task(args: RunArgs) -> Result<ExitCode, Error> {
     let prepared = async {
         let session =
             if args.latest { Some(pawl.latest_session(args.agent.as_deref()).await?) } else { args.session };
-        let task = args.attach.into_iter().fold(Task::new(prompt::read(&args.prompt)?), Task::attach);
+        let goal = args.goal.map(Goal::load).transpose()?;
+        let task = args.attach.into_iter().fold(make(&pawl, goal.as_ref()).await?, Task::attach);
         let task =
             args.schema.as_deref().map(prompt::schema).transpose()?.into_iter().fold(task, Task::schema);
-        let task = if args.plan { task.plan_first() } else { task };
+        let task = goal.into_iter().fold(if args.plan { task.plan_mode() } else { task }, Task::goal);
         pawl.prepare(placed(task, session, args.agent)).await
     };
     let code = drive(prepared.await, session, output).await;

@@ -178,6 +178,7 @@ impl Printer {
                 }
                 self.events.print(Update::Recorded(&record))
             }
+            Happening::Child(record) => self.events.print(Update::Child(&record)),
             Happening::Text { run, text } => {
                 self.events.print(Update::Streaming { session, run: &run, delta: Delta::Text(&text) })
             }

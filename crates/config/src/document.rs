@@ -39,14 +39,13 @@ pub(crate) fn read_some(path: &Path, layer: Layer, only: Option<&[&str]>) -> Res
     parse(&text, path, layer, only)
 }
 
-/// Reads `text` as if it stood in the file at `path`.
-pub(crate) fn parse(
-    text: &str,
-    path: &Path,
-    layer: Layer,
-    only: Option<&[&str]>,
-) -> Result<Parsed, ConfigError> {
-    let document = Document::parse(text).map_err(|error| {
+/// Reads a TOML file that the user named, and that holds no settings.
+pub fn read_toml(path: &Path) -> Result<Document<String>, ConfigError> {
+    toml(&file::read_text(path)?, path)
+}
+
+fn toml(text: &str, path: &Path) -> Result<Document<String>, ConfigError> {
+    Document::parse(text.to_owned()).map_err(|error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let line = before.split('\n').count();
         let pasted = text.lines().nth(line - 1).is_some_and(|line| line.contains(PASTED));
@@ -58,7 +57,17 @@ pub(crate) fn parse(
             column: before.chars().rev().take_while(|c| *c != '\n').count() + 1,
             cause: format!("{}{hint}", error.message()),
         }
-    })?;
+    })
+}
+
+/// Reads `text` as if it stood in the file at `path`.
+pub(crate) fn parse(
+    text: &str,
+    path: &Path,
+    layer: Layer,
+    only: Option<&[&str]>,
+) -> Result<Parsed, ConfigError> {
+    let document = toml(text, path)?;
     let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
     let hash = Some(pawl_core::id::BlobId::of(text.as_bytes()).to_string());
     let mut walk = Walk { path, layer, only, line_ends, parsed: Parsed { hash, ..Parsed::default() } };

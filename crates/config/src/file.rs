@@ -27,6 +27,14 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, FileError> {
     read_up_to(path, MAX_BYTES)
 }
 
+/// The text of a file that the user named.
+pub fn read_text(path: &Path) -> Result<String, crate::ConfigError> {
+    let unreadable = |cause: String| crate::ConfigError::Unreadable { path: path.into(), cause };
+    read(path)
+        .map_err(|cause| unreadable(cause.to_string()))?
+        .ok_or_else(|| unreadable("there is no such file".into()))
+}
+
 pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Option<String>, FileError> {
     let metadata = match fs::metadata(path) {
         Err(error) if is_absent(&error) => return Ok(None),

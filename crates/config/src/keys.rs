@@ -186,6 +186,10 @@ pub(crate) static ROWS: &[Row] = &[
     row("agents.*.workspace", Kind::Path, Stranger::Never),
     row("agents.*.knowledge_tokens", number(0, 100_000, Some(0)), Stranger::Never),
     row("agents.*.draw_memories", Kind::Switch { default: Some(false) }, Stranger::Never),
+    row("teams.*.supervisor", Kind::Text, Stranger::Free),
+    row("teams.*.members", Kind::List(Item::Name), Stranger::Free),
+    row("teams.*.max_handoffs", number(0, 100, Some(5)), Stranger::Lower),
+    row("teams.*.max_messages", number(1, 100_000, Some(100)), Stranger::Lower),
 ];
 
 const fn row(path: &'static str, kind: Kind, stranger: Stranger) -> Row {

@@ -22,14 +22,16 @@ mod stored;
 mod trust;
 mod value;
 
+pub use document::read_toml;
 pub use draft::Draft;
 pub use error::ConfigError;
+pub use file::read_text;
 pub use instructions::{Instructions, instructions};
 pub use layers::{load, load_defaults, workspace_files};
 pub use memory::MemorySettings;
 pub use models::ModelSettings;
 pub use programs::Scripts;
 pub use safety::{GuardrailSettings, Safety, WebSettings};
-pub use settings::{AgentSettings, Entry, Settings, SkillSettings};
+pub use settings::{AgentSettings, Entry, Settings, SkillSettings, TeamSettings};
 pub use sources::{Flag, Sources, home};
 pub use stored::{KeyStore, MAX_KEY_BYTES, StoredKey, key_file};

@@ -42,6 +42,7 @@ pub struct Settings {
     pub budgets: Vec<Budget>,
     /// Always has `default`.
     pub agents: BTreeMap<String, AgentSettings>,
+    pub teams: BTreeMap<String, TeamSettings>,
     pub safety: Safety,
     pub web: WebSettings,
     pub memory: MemorySettings,
@@ -90,6 +91,14 @@ pub struct AgentSettings {
 }
 
 #[derive(Clone, Debug)]
+pub struct TeamSettings {
+    /// Agents; the supervisor is the first, and none is there twice.
+    pub members: Vec<String>,
+    pub max_handoffs: u32,
+    pub max_messages: u64,
+}
+
+#[derive(Clone, Debug)]
 pub struct SkillSettings {
     /// The address of a JSON index.
     pub registry: Option<String>,
@@ -120,6 +129,9 @@ impl Settings {
         let root = Key::dotted("agents");
         let agents =
             layers.names(&root).map(|name| (name.to_owned(), agent(&section(root.child(name))))).collect();
+        let root = Key::dotted("teams");
+        let teams =
+            layers.names(&root).map(|name| (name.to_owned(), team(&section(root.child(name))))).collect();
         let (safety, web) = (Safety::new(&layers, sources, home.clone())?, WebSettings::new(&layers));
         let shared = [Period::Day, Period::Month]
             .into_iter()
@@ -145,6 +157,7 @@ impl Settings {
             limits,
             budgets,
             agents,
+            teams,
             safety,
             web,
             memory: MemorySettings::new(&layers),
@@ -281,6 +294,17 @@ pub(crate) fn agent(section: &Section) -> AgentSettings {
         knowledge_tokens: section.number("knowledge_tokens"),
         draw_memories: section.is_on("draw_memories"),
     }
+}
+
+fn team(section: &Section) -> TeamSettings {
+    let mut members = Vec::from_iter(section.text("supervisor"));
+    for member in section.names("members").unwrap_or_default() {
+        if !members.contains(&member) {
+            members.push(member);
+        }
+    }
+    let max_handoffs = section.number("max_handoffs").try_into().unwrap_or(u32::MAX);
+    TeamSettings { members, max_handoffs, max_messages: section.number("max_messages") }
 }
 
 /// Leaves out the free text, into which a secret may have been expanded.

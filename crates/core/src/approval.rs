@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{event::Caller, policy::Rule};
+use crate::{event::Caller, id::SessionId, policy::Rule};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
@@ -19,6 +19,9 @@ pub struct Approval {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grants: Vec<Rule>,
     pub expires: Timestamp,
+    /// The child that asks, perhaps through other children. The call in `about` is then the one that it works for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<SessionId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,12 +35,17 @@ pub enum About {
     Question { call: String },
     /// May the run leave plan mode?
     Plan,
+    /// Nobody need answer: the call goes on when this expires. A yes ends the wait early.
+    Timer { call: String },
 }
 
 impl About {
     pub fn call(&self) -> Option<&str> {
         match self {
-            Self::Call { call, .. } | Self::Host { call, .. } | Self::Question { call } => Some(call),
+            Self::Call { call, .. }
+            | Self::Host { call, .. }
+            | Self::Question { call }
+            | Self::Timer { call } => Some(call),
             Self::Plan => None,
         }
     }
@@ -104,11 +112,15 @@ impl Answer {
         match words.to_lowercase().trim_end_matches(['.', '!']) {
             _ if words.is_empty() => Self::once(Verdict::Denied, ""),
             _ if matches!(to.about, About::Question { .. }) => Self::once(Verdict::Approved, words),
-            "y" | "yes" | "ok" | "okay" => lasting(Lasts::Once),
+            _ if means_yes(words) => lasting(Lasts::Once),
             "s" | "session" if !to.grants.is_empty() => lasting(Lasts::Session),
             "a" | "always" if !to.grants.is_empty() => lasting(Lasts::Always),
             "n" | "no" => Self::once(Verdict::Denied, ""),
             _ => Self::once(Verdict::Denied, words),
         }
     }
+}
+
+pub fn means_yes(words: &str) -> bool {
+    ["y", "yes", "ok", "okay"].contains(&words.trim().to_lowercase().trim_end_matches(['.', '!']))
 }

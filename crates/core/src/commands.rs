@@ -27,8 +27,8 @@ pub trait Commands: Send + Sync {
 
     /// Starts the job unless it was ever claimed, or may have been, and waits for its end; a
     /// background job is only started. `cancel` ends it, or keeps it from starting. Dropping the
-    /// future leaves it running. Starting a job may drop the output of earlier foreground jobs that
-    /// have ended, so their results must be synced by then.
+    /// future leaves it running. Starting a job may drop the output of ended foreground jobs below
+    /// [`Job::keep_from`], so their results must be synced by then.
     ///
     /// It also returns, with the job running, when [`Findings::wants_host`] is set. Asking again
     /// joins the job and gives it the new [`Sandbox::hosts`]; `release` keeps its result until then.
@@ -67,6 +67,8 @@ pub struct Job {
     pub run: String,
     /// The `seq` of the call's `tool_started` event.
     pub number: u64,
+    /// The lowest number of a call that is still open.
+    pub keep_from: u64,
     /// What [`Commands::epoch`] gave before that event was written.
     pub epoch: String,
     pub command: String,

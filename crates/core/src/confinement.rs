@@ -90,6 +90,9 @@ const SYSTEM_CREDENTIALS: &[&str] = &[
     "/etc/mysql/debian.cnf",
 ];
 
+/// In the workspace: where the worktrees of sub-agents lie. Commands can change it, so no link is followed there.
+pub const WORKTREES: &str = ".pawl-worktrees";
+
 /// Under any folder of the workspace: what some program reads, and runs code from, outside the sandbox.
 pub const GUARDED: &[&str] = &[
     "pawl.toml",

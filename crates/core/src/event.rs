@@ -1,6 +1,6 @@
 //! The events that a journal holds. Their JSON is a stored format and a public one: only add to it.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,9 @@ use crate::{
     approval::{Approval, Decision},
     budget::{Budget, Measure, Period, Used},
     compaction::Compaction,
+    delegation::{ChildReport, Descent},
     extension::ExtensionChange,
+    flow::{Conduct, Judged, Mark, Planned, Post, StepFinished, StepStarted},
     guardrail::Stage,
     hook::Hooked,
     id::{BlobId, SessionId},
@@ -117,6 +119,18 @@ pub enum Event {
     },
     ToolStarted(Started),
     ToolFinished(Finished),
+    ChildReported(ChildReport),
+    /// Of a workflow or a plan; also a check of a goal, and a turn of a team's member.
+    StepStarted(StepStarted),
+    StepFinished(StepFinished),
+    /// The latest answer goes before the goal's judge.
+    JudgingStarted {
+        attempt: u32,
+    },
+    Judged(Judged),
+    Planned(Planned),
+    /// It is in the recipient's mailbox, and goes with the recipient's next turn.
+    MessageSent(Post),
     /// A process took up a run that another had left. Calls that were open then are recovered, not performed.
     RunResumed {
         by: Resumer,
@@ -205,6 +219,19 @@ pub struct RunStart {
     /// Present if the model or the tier was chosen for this run, and is not that of the settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen: Option<Box<Manner>>,
+    /// Its workflow, goal or team.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conduct: Option<Arc<Conduct>>,
+    /// Set for a child.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Descent>,
+}
+
+impl RunStart {
+    /// Whether its own model does the work.
+    pub fn converses(&self) -> bool {
+        self.conduct.as_ref().is_none_or(|conduct| conduct.method.converses())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -321,6 +348,16 @@ pub struct Input {
     pub attachments: Vec<Attachment>,
     #[serde(flatten)]
     pub caller: Caller,
+    /// Set where these are the words of another session rather than of a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<Relayed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relayed {
+    pub from: SessionId,
+    /// What that had read that may be an attacker's words.
+    pub taint: Option<String>,
 }
 
 /// Who asked, and from which client.
@@ -359,11 +396,15 @@ pub struct Clearance {
     /// Whether the call follows such a link.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub follows: bool,
+    /// Whether a child does its work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delegates: bool,
 }
 
 impl Clearance {
     pub fn new(tier: Tier, rule: impl Into<String>) -> Self {
-        Self { tier, rule: rule.into(), memo: Value::Null, taints: None, outside: false, follows: false }
+        let (memo, taints, outside, follows, delegates) = Default::default();
+        Self { tier, rule: rule.into(), memo, taints, outside, follows, delegates }
     }
 }
 
@@ -441,6 +482,9 @@ pub struct Finished {
     pub blob: Option<BlobId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
+    /// For a workflow or a team: a command's `exit`, a child's `answer`, and the like.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub value: Value,
     /// The rule by which the gate refused the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_by: Option<String>,
@@ -469,7 +513,7 @@ pub enum CancelReason {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Running,
-    /// For a person.
+    /// For a person, or for a time.
     Waiting,
     Completed,
     Failed,
@@ -508,6 +552,9 @@ pub struct Outcome {
     pub cost_usd: Option<f64>,
     pub waiting: Option<Waiting>,
     pub error: Option<Failure>,
+    /// How each criterion of its goal stood at the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Mark>,
 }
 
 /// The approval that a run waits for.
@@ -519,7 +566,7 @@ pub struct Waiting {
 
 impl Outcome {
     pub fn new(status: Status, text: String, usage: Usage, error: Option<Failure>) -> Self {
-        Self { status, text, value: None, usage, cost_usd: None, waiting: None, error }
+        Self { status, text, value: None, usage, cost_usd: None, waiting: None, error, criteria: Vec::new() }
     }
 }
 
@@ -557,6 +604,13 @@ impl Event {
             | Self::McpToolsTrusted { .. }
             | Self::Hooked(_)
             | Self::CallMade { .. }
+            | Self::ChildReported(_)
+            | Self::StepStarted(_)
+            | Self::StepFinished(_)
+            | Self::JudgingStarted { .. }
+            | Self::Judged(_)
+            | Self::Planned(_)
+            | Self::MessageSent(_)
             | Self::Compacted(_)
             | Self::Hinted { .. }
             | Self::Mended(_)

@@ -9,6 +9,8 @@ pub const MAX_SESSION_ID: usize = 128;
 
 /// Starts the names of the streams that are no sessions. Nobody can type such a name.
 const STREAM: char = '$';
+/// Stands between a parent's id and the rest of its child's.
+pub const CHILD: char = '~';
 const EXTENSIONS: &str = "$extensions:";
 const FAILURE: &str = "$failure:";
 const INBOX: &str = "$inbox:";
@@ -16,7 +18,8 @@ const KNOWLEDGE: &str = "$knowledge:";
 const MEMORY: &str = "$memory:";
 const SPENDING: &str = "$spending:";
 
-/// Names a session: letters, digits and `-_.:@+=`, starting with a letter or digit.
+/// Names a session: letters, digits and `-_.:@+=`, starting with a letter or digit. A child has its parent's
+/// id, `~` and such a name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SessionId(Arc<str>);
@@ -79,6 +82,21 @@ impl SessionId {
         Self(format!("{INBOX}{}", self.file_name()).into())
     }
 
+    /// `name` is a number or a team member's name. Of a name that no id may hold, a hash stands in.
+    pub fn child(&self, name: &str) -> Self {
+        let hash = blake3::hash(name.as_bytes()).to_hex();
+        Self(format!("{self}{CHILD}{}", if is_name(name) { name } else { &hash[..16] }).into())
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.0.rsplit_once(CHILD).map(|(parent, _)| Self(parent.into()))
+    }
+
+    /// The session that a person started.
+    pub fn root(&self) -> Self {
+        self.0.split_once(CHILD).map_or_else(|| self.clone(), |(root, _)| Self(root.into()))
+    }
+
     pub fn holds_decisions(&self) -> bool {
         ![SPENDING, FAILURE, INBOX, MEMORY, KNOWLEDGE].iter().any(|kind| self.0.starts_with(kind))
     }
@@ -105,11 +123,15 @@ impl FromStr for SessionId {
     type Err = IdError;
 
     fn from_str(text: &str) -> Result<Self, IdError> {
-        let valid = text.len() <= MAX_SESSION_ID
-            && text.starts_with(char::is_alphanumeric)
-            && text.chars().all(|c| c.is_alphanumeric() || "-_.:@+=".contains(c));
+        let valid = text.splitn(crate::delegation::MAX_DEPTH + 1, CHILD).all(is_name);
         if valid { Ok(Self(text.into())) } else { Err(IdError::Session(text.chars().take(140).collect())) }
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= MAX_SESSION_ID
+        && text.starts_with(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || "-_.:@+=".contains(c))
 }
 
 impl BlobId {

@@ -66,7 +66,7 @@ pub trait Journal: Blobs {
     /// The most recently used sessions first.
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> Stored<'a, Vec<SessionSummary>>;
 
-    /// Removes every trace of a session. The caller holds its lease.
+    /// Removes every trace of a session and its children. The caller holds its lease.
     fn delete<'a>(&'a self, session: &'a SessionId) -> Stored<'a, ()>;
 }
 
@@ -92,7 +92,9 @@ pub struct SessionFilter {
     pub conversations: bool,
     /// Only sessions whose latest run has not finished.
     pub unfinished: bool,
-    /// List the streams that are no sessions too.
+    /// List the children of this session and theirs, which are otherwise left out.
+    pub under: Option<SessionId>,
+    /// List children, and the streams that are no sessions, too.
     pub all_streams: bool,
     pub limit: Option<usize>,
 }
@@ -147,6 +149,12 @@ impl SessionSummary {
                 self.agent.clone_from(&start.agent);
                 self.workspace.clone_from(&start.workspace);
                 self.status = Status::Running;
+                if let Some(crate::flow::Method::Flow(flow)) =
+                    start.conduct.as_ref().map(|conduct| &conduct.method)
+                    && self.title.is_empty()
+                {
+                    self.title = crate::text::one_line(&format!("workflow {}", flow.name), 80);
+                }
             }
             Event::InputReceived(input) if self.title.is_empty() => {
                 self.title = crate::text::one_line(&input.text, 80);
@@ -180,6 +188,13 @@ impl SessionSummary {
             | Event::McpToolsTrusted { .. }
             | Event::Hooked(_)
             | Event::CallMade { .. }
+            | Event::ChildReported(_)
+            | Event::StepStarted(_)
+            | Event::StepFinished(_)
+            | Event::JudgingStarted { .. }
+            | Event::Judged(_)
+            | Event::Planned(_)
+            | Event::MessageSent(_)
             | Event::Compacted(_)
             | Event::Hinted { .. }
             | Event::Mended(_)

@@ -13,6 +13,7 @@ use crate::{
     BoxFuture, CancellationToken, arguments,
     commands::{Commands, Hosts},
     confinement::Confinement,
+    delegation::Brief,
     event::{EffectClass, Finished, Intent},
     id::SessionId,
     journal::Blobs,
@@ -38,6 +39,8 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const NAME: &'static str;
     const GROUP: &'static str;
     const EFFECT: EffectClass;
+    /// Whether a child does its work. Such calls run beside one another, and beside reads.
+    const DELEGATES: bool = false;
 
     /// The description, given the doc comment and the tools that the agent has.
     fn describe(doc: String, _tools: &Toolbox) -> String {
@@ -82,6 +85,10 @@ pub struct ToolContext {
     pub workspace: PathBuf,
     /// The `seq` of the call's `tool_started` event; 0 in [`Tool::prepare`].
     pub seq: u64,
+    /// The lowest such of the calls that are open.
+    pub earliest_seq: u64,
+    /// Whether a workflow or a goal makes the call, so that its output is data rather than words for a model.
+    pub is_errand: bool,
     /// The memo of the call's [`Assessment`]; null in [`Tool::assess`].
     pub assessed: Value,
     pub intent: Intent,
@@ -151,6 +158,13 @@ pub struct Output {
     /// and is journaled like any other, and may wait for a person. Then [`Tool::run`] is called afresh, perhaps in
     /// another process, with the result at the end of `cx.inner`.
     pub calls: Option<(String, Value)>,
+    /// The call has not ended, and its result will be that of a child with this task. [`Tool::run`] may be called again
+    /// meanwhile, and must then give the same.
+    pub delegates: Option<Box<Brief>>,
+    /// The call has not ended. [`Tool::run`] is called afresh at this time, perhaps in another process.
+    pub sleeps_until: Option<jiff::Timestamp>,
+    /// See [`Finished::value`].
+    pub value: Value,
     /// A source of taint that only running the call could show.
     pub taints: Option<String>,
 }
@@ -201,6 +215,9 @@ pub trait AnyTool: Send + Sync {
 /// A tool with checked arguments. The methods are those of [`Tool`].
 pub trait Call: Send + Sync {
     fn effect(&self) -> EffectClass;
+    fn delegates(&self) -> bool {
+        false
+    }
     fn forward(&self) -> Option<(String, Value)>;
     /// The tools of its inner calls, if those are not the caller's.
     fn tools(&self) -> Option<Arc<Toolbox>> {
@@ -246,6 +263,10 @@ impl<T: Tool> AnyTool for Typed<T> {
 impl<T: Tool> Call for T {
     fn effect(&self) -> EffectClass {
         T::EFFECT
+    }
+
+    fn delegates(&self) -> bool {
+        T::DELEGATES
     }
 
     fn forward(&self) -> Option<(String, Value)> {

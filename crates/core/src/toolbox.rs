@@ -20,8 +20,10 @@ const MAX_FORWARDS: usize = 4;
 pub struct Toolbox {
     entries: Vec<Entry>,
     shelves: Vec<Arc<dyn Shelf>>,
-    /// Patterns for the names of all that may be called; `None` allows every tool.
-    only: Option<Vec<String>>,
+    /// These answer to their names, but are never shown or found.
+    unlisted: Vec<Arc<dyn AnyTool>>,
+    /// Lists of patterns. A tool may be called if each list names it.
+    only: Vec<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -92,7 +94,22 @@ impl Toolbox {
     #[must_use]
     pub fn only(mut self, patterns: &[String]) -> Self {
         self.entries.retain(|entry| names(patterns, entry.tool.name()));
-        Self { only: Some(patterns.to_vec()), ..self }
+        self.only.push(patterns.to_vec());
+        self
+    }
+
+    #[must_use]
+    pub fn with_unlisted(mut self, tools: impl IntoIterator<Item = Arc<dyn AnyTool>>) -> Self {
+        self.unlisted.extend(tools);
+        self
+    }
+
+    /// Takes out tools that are on no shelf.
+    #[must_use]
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.entries.retain(|entry| !names.contains(&entry.tool.name()));
+        self.unlisted.retain(|tool| !names.contains(&tool.name()));
+        self
     }
 
     /// Puts the tools that one of `patterns` names into every request. Also gives the faults of the shelves.
@@ -148,7 +165,7 @@ impl Toolbox {
     }
 
     fn allows(&self, name: &str) -> bool {
-        self.only.as_ref().is_none_or(|patterns| names(patterns, name))
+        self.only.iter().all(|patterns| names(patterns, name))
     }
 
     /// The tool list of a request.
@@ -183,7 +200,10 @@ impl Toolbox {
     async fn lookup(&self, name: &str) -> Result<Arc<dyn AnyTool>, ToolError> {
         let tools = || self.entries.iter().map(|entry| &entry.tool);
         let bare = name.trim().trim_start_matches("functions.");
-        let entry = tools()
+        let entry = self
+            .unlisted
+            .iter()
+            .chain(tools())
             .find(|tool| tool.name() == name)
             .or_else(|| tools().find(|tool| tool.name().eq_ignore_ascii_case(bare)));
         if let Some(tool) = entry {

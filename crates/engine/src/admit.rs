@@ -3,9 +3,9 @@
 use pawl_core::{
     approval::About,
     event::{EffectClass, Event, Finished, Started},
-    hook::Occasion,
     id::SessionId,
     journal::StoreError,
+    machine::Run,
     message::ToolCall,
     tool::ToolContext,
 };
@@ -15,6 +15,19 @@ use crate::{
     gate::{Gate, Judgement, Refusal},
     standing,
 };
+
+pub(crate) enum Admitted {
+    /// `beside` says that more of a model's calls may start with it, and `writes` that it changes files that it names.
+    Started {
+        beside: bool,
+        writes: bool,
+    },
+    Refused,
+    /// A person would be asked.
+    Held,
+    /// A person has been asked, or the run is ending.
+    Not,
+}
 
 impl Drive<'_> {
     pub(crate) fn gate(&self) -> Gate<'_> {
@@ -31,57 +44,71 @@ impl Drive<'_> {
         Ok(())
     }
 
-    /// Starts the reads at the front of `calls` together, or one call that changes something.
-    /// A refused call is answered on the spot.
+    /// Starts all of `calls` that may run now. Of a model's, those are the reads and delegations at the front, or one
+    /// call that changes something. A refused call is answered on the spot.
     pub(crate) async fn admit(&mut self, calls: Vec<ToolCall>) -> Result<(), StoreError> {
-        let mut reading = false;
+        let mut has_company = false;
         for call in calls {
-            let cx = self.context_of(&call.id).await;
-            // A hook must see the workspace as the call will find it, and may take long.
-            if reading && self.engine.guard.hooks.is_some() && !only_reads(&call, &cx).await {
+            if self.tape.state().run().is_some_and(|run| run.calls().is_loose(&call.id)) {
+                let id = call.id.clone();
+                if !self.underway.held.contains(&id) {
+                    match self.admit_one(call, false).await? {
+                        Admitted::Held => self.underway.held.push(id),
+                        Admitted::Started { writes: true, .. } | Admitted::Not => break,
+                        Admitted::Started { .. } | Admitted::Refused => {}
+                    }
+                }
+                continue;
+            }
+            if has_company && !goes_beside(&call, &self.context_of(&call.id).await).await {
                 break;
             }
-            let Some((call, judgement)) = self.judge(call, &cx, !reading).await? else { break };
-            let (bound, gate) = match judgement {
-                Judgement::Run(bound, gate) => (bound, gate),
-                Judgement::Ask(..) if reading => break,
-                Judgement::Ask(ruling, question) => {
-                    return self.ask(question, ruling.rule, ruling.grants).await;
-                }
-                Judgement::Refuse(refusal) => {
-                    self.refuse(call, refusal);
-                    continue;
-                }
-            };
-            let effect = bound.call.effect();
-            if reading && effect != EffectClass::Read {
-                break;
+            match self.admit_one(call, !has_company).await? {
+                Admitted::Started { beside: true, .. } => has_company = true,
+                Admitted::Refused => {}
+                Admitted::Started { .. } | Admitted::Held | Admitted::Not => break,
             }
-            let intent = match bound.call.prepare(&ToolContext { assessed: gate.memo.clone(), ..cx }).await {
-                Ok(intent) => intent,
-                Err(error) => {
-                    self.refuse(call, Refusal { taints: gate.taints, ..Refusal::wrong(error) });
-                    continue;
-                }
-            };
-            if let Some(run) =
-                self.tape.state().run().filter(|run| intent.unlisted_files && !run.is_scanning())
-            {
-                self.engine.trees.remember(self.tape.id(), &run.start().workspace).await;
-            }
-            self.tape.stage(Event::ToolStarted(Started {
-                id: call.id,
-                name: bound.name,
-                effect,
-                gate,
-                intent,
-            }));
-            if effect != EffectClass::Read {
-                break;
-            }
-            reading = true;
         }
         Ok(())
+    }
+
+    /// `is_alone` says that nothing else runs or is about to, so that a person may be asked.
+    pub(crate) async fn admit_one(&mut self, call: ToolCall, is_alone: bool) -> Result<Admitted, StoreError> {
+        let cx = self.context_of(&call.id).await;
+        let Some((call, judgement)) = self.judge(call, &cx, is_alone).await? else {
+            return Ok(Admitted::Not);
+        };
+        let (bound, gate) = match judgement {
+            Judgement::Run(bound, gate) => (bound, gate),
+            Judgement::Ask(..) if !is_alone => return Ok(Admitted::Held),
+            Judgement::Ask(ruling, question) => {
+                return self.ask(question, ruling.rule, ruling.grants).await.map(|()| Admitted::Not);
+            }
+            Judgement::Refuse(refusal) => {
+                self.refuse(call, refusal);
+                return Ok(Admitted::Refused);
+            }
+        };
+        let intent = match bound.call.prepare(&ToolContext { assessed: gate.memo.clone(), ..cx }).await {
+            Ok(intent) => intent,
+            Err(error) => {
+                self.refuse(call, Refusal { taints: gate.taints, ..Refusal::wrong(error) });
+                return Ok(Admitted::Refused);
+            }
+        };
+        // What a child changes is recorded with its parent.
+        let starts_scanning =
+            |run: &&Run| intent.unlisted_files && !run.is_scanning() && run.start().parent.is_none();
+        if let Some(run) = self.tape.state().run().filter(starts_scanning) {
+            self.engine.trees.remember(self.tape.id(), &run.start().workspace).await;
+        }
+        let effect = bound.call.effect();
+        let admitted = Admitted::Started {
+            beside: effect == EffectClass::Read || gate.delegates,
+            writes: !intent.files.is_empty(),
+        };
+        self.tape.stage(Event::ToolStarted(Started { id: call.id, name: bound.name, effect, gate, intent }));
+        Ok(admitted)
     }
 
     /// Gives the hooks their say, and then the call as they left it with what the gate makes of that.
@@ -93,20 +120,17 @@ impl Drive<'_> {
         cx: &ToolContext,
         would_ask: bool,
     ) -> Result<Option<(ToolCall, Judgement)>, StoreError> {
-        if self.tape.state().run().is_some_and(|run| run.hooked(&call.id).is_none()) {
-            self.fire_on(&call, cx, |call| Occasion::BeforeTool(call)).await?;
+        if self.tape.state().run().is_some_and(|run| run.calls().hooked(&call.id).is_none()) {
+            self.fire_on(&call, cx, false).await?;
         }
         let mut may_tell = would_ask;
         loop {
             let run = self.tape.state().run().filter(|run| !run.is_blocked() && !self.cancel.is_cancelled());
-            let Some(current) = run.and_then(|run| run.open_call(&call.id)) else { return Ok(None) };
+            let Some(current) = run.and_then(|run| run.calls().get(&call.id)) else { return Ok(None) };
             call = current.clone();
             let judgement = self.gate().judge(&call, cx).await;
             let asks = matches!(&judgement, Judgement::Ask(_, question) if matches!(question.about, About::Call { .. }));
-            if !(asks
-                && std::mem::take(&mut may_tell)
-                && self.fire_on(&call, cx, |call| Occasion::Asking(call)).await?)
-            {
+            if !(asks && std::mem::take(&mut may_tell) && self.fire_on(&call, cx, true).await?) {
                 return Ok(Some((call, judgement)));
             }
         }
@@ -126,6 +150,9 @@ impl Drive<'_> {
     }
 }
 
-async fn only_reads(call: &ToolCall, cx: &ToolContext) -> bool {
-    cx.bind(call).await.is_ok_and(|bound| bound.call.effect() == EffectClass::Read)
+/// A call that can't be bound is refused, which disturbs nothing.
+async fn goes_beside(call: &ToolCall, cx: &ToolContext) -> bool {
+    cx.bind(call)
+        .await
+        .map_or(true, |bound| bound.call.effect() == EffectClass::Read || bound.call.delegates())
 }

@@ -19,7 +19,7 @@ fn compile(schema: &Value) -> Result<Validator, String> {
 }
 
 /// The value that `answer` gives, or its faults in words for the model. Where it is unclear which is meant, none is.
-pub(crate) fn check(answer: &str, schema: &Value) -> Result<Value, String> {
+pub fn check_answer(answer: &str, schema: &Value) -> Result<Value, String> {
     let validator = compile(schema)?;
     // Some servers leave a model's reasoning in the text.
     let whole = serde_json::from_str::<Value>(answer).is_ok();

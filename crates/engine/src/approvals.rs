@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use pawl_core::{
     approval::{About, Answer, Approval, Decision, Lasts, Verdict},
     confinement::REGISTRIES,
-    event::{Caller, Event},
+    event::{Caller, Event, Limits},
     guardrail::Stage,
     id::BlobId,
     journal::{Durability, StoreError},
@@ -19,6 +19,9 @@ use crate::{
     tape::now,
     watch::Watcher,
 };
+
+/// Stands for the rule of a wait, which is no matter of policy.
+const TIMER: &str = "timer";
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecideError {
@@ -76,9 +79,12 @@ impl Drive<'_> {
         rule: String,
         mut grants: Vec<Rule>,
     ) -> Result<(), StoreError> {
-        let Question { about, mut prompt } = question;
-        // What the user edits while the run waits is not the run's doing.
-        if !matches!(about, About::Host { .. }) {
+        let Question { about, mut prompt, patience } = question;
+        // What the user edits while the run waits is not the run's doing, unless a command or a child is still at work.
+        let mut open = self.tape.state().run().into_iter().flat_map(|run| run.calls().steps());
+        let is_at_rest = !open.any(|step| step.started.intent.unlisted_files);
+        drop(open);
+        if is_at_rest {
             self.compare_files().await?;
         }
         let (tape, guard) = (&*self.tape, &self.engine.guard);
@@ -86,8 +92,16 @@ impl Drive<'_> {
         grants.retain(|grant| !guard.secrets.occur_in(grant.to_string().as_bytes()));
         let place = format!("{} {} {}", tape.id(), tape.run_id(), tape.state().seq());
         let id = BlobId::of(place.as_bytes()).as_str()[..10].to_owned();
-        let expires = now().saturating_add(guard.patience).unwrap_or(Timestamp::MAX);
-        self.tape.stage(Event::ApprovalRequested(Approval { id, prompt, about, rule, grants, expires }));
+        let expires = now().saturating_add(patience.unwrap_or(guard.patience)).unwrap_or(Timestamp::MAX);
+        self.tape.stage(Event::ApprovalRequested(Approval {
+            id,
+            prompt,
+            about,
+            rule,
+            grants,
+            expires,
+            child: None,
+        }));
         Ok(())
     }
 
@@ -103,31 +117,45 @@ impl Drive<'_> {
             )
         };
         let mut shown = String::new();
-        if let Some(open) = self.tape.state().run().and_then(|run| run.open_call(&call)) {
+        if let Some(open) = self.tape.state().run().and_then(|run| run.calls().get(&call)) {
             let cx = self.context_of(&call).await;
             let preview = async { cx.tools.bind(&open.name, &open.arguments).await?.call.preview(&cx).await };
             shown = preview.await.ok().flatten().unwrap_or_else(|| open.arguments.to_string());
         }
         let prompt = format!("A command wants to connect to {what}:\n{shown}");
-        self.ask(Question { about: About::Host { call, host }, prompt }, HOST.into(), grants).await
+        self.ask(Question { about: About::Host { call, host }, prompt, patience: None }, HOST.into(), grants)
+            .await
+    }
+
+    pub(crate) async fn wait_until(&mut self, call: String, time: Timestamp) -> Result<(), StoreError> {
+        let prompt = format!("The run goes on at {time:.0}. Approve this to go on before.");
+        let patience = Some(time.duration_since(now()).try_into().unwrap_or_default());
+        self.ask(Question { about: About::Timer { call }, prompt, patience }, TIMER.into(), Vec::new()).await
     }
 
     pub(crate) async fn propose_plan(&mut self) -> Result<(), StoreError> {
         let plan = self.tape.state().run().map(|run| run.outcome().text).unwrap_or_default();
-        let question =
-            Question { about: About::Plan, prompt: format!("Carry out this plan?\n{}", plan.trim()) };
+        let question = Question {
+            about: About::Plan,
+            prompt: format!("Carry out this plan?\n{}", plan.trim()),
+            patience: None,
+        };
         self.ask(question, PLAN_MODE.into(), Vec::new()).await
     }
 
     /// Closes the open approval if it has expired, or if it is no longer what the gate would ask.
     /// Returns whether the run still waits.
-    pub(crate) async fn review_approval(&mut self) -> bool {
+    pub(crate) async fn review_approval(&mut self, limits: Limits) -> bool {
         let Some((run, open)) =
             self.tape.state().open_run().and_then(|run| Some((run, run.asking().open()?)))
         else {
             return false;
         };
-        let stands = match (&open.about, open.about.call().and_then(|id| run.open_call(id))) {
+        let stands = match (&open.about, open.about.call().and_then(|id| run.calls().get(id))) {
+            // Only the child can judge its call afresh.
+            _ if open.child.is_some() => {
+                (limits.approve, limits.sandbox) == (run.start().limits.approve, run.start().limits.sandbox)
+            }
             (About::Call { .. }, Some(call)) => {
                 let cx = self.context_of(&call.id).await;
                 let judged = self.gate().judge(call, &cx).await;
@@ -141,7 +169,7 @@ impl Drive<'_> {
                     .unwrap_or((host, 443));
                 !hosts.allows(name, port) && !hosts.refuses(name, port)
             }
-            (About::Call { .. } | About::Question { .. } | About::Plan, _) => true,
+            (About::Call { .. } | About::Question { .. } | About::Plan | About::Timer { .. }, _) => true,
         };
         let verdict = match (open.expires <= now(), stands) {
             (true, _) => Verdict::Expired,

@@ -2,28 +2,24 @@
 //!
 //! Invariant: a call's intent is committed before it runs, and synced unless it only reads.
 
-use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
+use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc, time::Duration};
 
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::FutureExt;
 use pawl_core::{
     event::{EffectClass, Event, Finished},
     guardrail::Stage,
     hook::{Moment, Occasion, Use, from_a_hook},
     id::SessionId,
-    journal::{Durability, Journal, StoreError},
+    journal::{Journal, StoreError},
     machine::{Run, Step},
     message::ToolCall,
     tool::{MAX_INNER_CALLS, Output, Progress, ToolContext, ToolError},
 };
 use serde_json::Value;
-use tokio::sync::mpsc;
 
-use crate::{Engine, Guard, drive::Drive, gate::Gate, output, watch::Update};
+use crate::{Engine, Guard, children::Parent, drive::Drive, gate::Gate, output, underway::Parked};
 
-const MAX_PARALLEL: usize = 16;
 const MAX_NESTING: usize = 4;
-/// How many reports of progress may wait to be shown.
-const MAX_UNSHOWN: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mode {
@@ -31,13 +27,13 @@ pub(crate) enum Mode {
     Recover,
 }
 
-enum Returned {
+pub(crate) enum Returned {
     /// With the events that go before it.
     Finished(Finished, Vec<Event>),
     /// The call goes on, once this inner call has a result.
     Calls { maker: Finished, name: String, arguments: Value },
-    /// The call goes on, once a person has decided.
-    WantsHost { call: String, host: String },
+    /// The call is performed again, once it has what it waits for.
+    Parked(Parked, Vec<Event>),
 }
 
 impl Engine {
@@ -54,6 +50,8 @@ impl Engine {
             run: gate.session.run().map(|run| run.id().to_owned()).unwrap_or_default(),
             workspace,
             seq: 0,
+            earliest_seq: 0,
+            is_errand: false,
             assessed: Default::default(),
             intent: Default::default(),
             cancel: Default::default(),
@@ -89,8 +87,13 @@ impl Drive<'_> {
     /// The context of an open call. An inner call has the tools that its maker gives it.
     pub(crate) fn context_of(&self, id: &str) -> impl Future<Output = ToolContext> + use<> {
         let mut cx = self.context();
+        if let Some(calls) = self.tape.state().run().map(Run::calls).filter(|calls| calls.are_errands()) {
+            let tools =
+                || Arc::new((*cx.tools).clone().with_unlisted(self.engine.errand_tools.iter().cloned()));
+            (cx.tools, cx.is_errand) = (self.errand_tools.get_or_init(tools).clone(), calls.is_errand(id));
+        }
         let makers: Vec<_> =
-            self.tape.state().run().iter().flat_map(|run| run.makers_of(id)).cloned().collect();
+            self.tape.state().run().iter().flat_map(|run| run.calls().makers_of(id)).cloned().collect();
         async move {
             for maker in makers {
                 cx.tools = match cx.tools.bind(&maker.name, &maker.arguments).await {
@@ -102,62 +105,18 @@ impl Drive<'_> {
         }
     }
 
-    /// Runs the steps side by side, and journals each result as it comes.
-    pub(crate) async fn perform(&mut self, steps: Vec<(Mode, Step)>) -> Result<(), StoreError> {
-        if steps.is_empty() {
-            return Ok(());
-        }
-        let only_reads = steps.iter().all(|(_, step)| step.started.effect == EffectClass::Read);
-        self.commit(if only_reads { Durability::Written } else { Durability::Synced }).await?;
-
-        let (guard, (reports, mut reported)) = (&self.engine.guard, mpsc::channel(MAX_UNSHOWN));
-        let mut calls = Vec::new();
-        for (mode, step) in steps {
-            let (id, reports, cx) = (step.call.id.clone(), reports.clone(), self.context_of(&step.call.id));
-            // A report that nobody has room for is not worth holding the call up.
-            let progress = Progress::new(move |text| drop(reports.try_send((id.clone(), text.to_owned()))));
-            calls.push(async move { call(mode, step, ToolContext { progress, ..cx.await }, guard).await });
-        }
-        let mut results = stream::iter(calls).buffer_unordered(MAX_PARALLEL);
-        loop {
-            let returned = tokio::select! {
-                biased;
-                Some((call, text)) = reported.recv() => {
-                    let (session, run, text) = (self.tape.id(), self.tape.run_id(), &guard.secrets.mask(&text));
-                    // What a guardrail may still block is shown to nobody.
-                    if !guard.watches(Stage::Results) {
-                        (self.watcher)(Update::Progress { session, run, call: &call, text });
-                    }
-                    continue;
-                }
-                returned = results.next() => returned,
-            };
-            let Some(returned) = returned else { return Ok(()) };
-            self.note_cancellation().await?;
-            match returned? {
-                Returned::Finished(finished, events) => self.record(finished, events).await?,
-                // The call is still open, so it is made again, and finds itself cancelled.
-                Returned::WantsHost { .. } if self.cancel.is_cancelled() => {}
-                Returned::WantsHost { call, host } => self.ask_for_host(call, host).await?,
-                Returned::Calls { maker, name, arguments } => {
-                    self.make_inner_call(maker, name, arguments).await?
-                }
-            }
-        }
-    }
-
-    async fn record(&mut self, mut finished: Finished, mut events: Vec<Event>) -> Result<(), StoreError> {
+    pub(crate) fn record(&mut self, mut finished: Finished, mut events: Vec<Event>) {
         if let Some(run) = self.tape.state().run() {
             // No model reads the result of a direct call.
             events.retain(|event| !(run.is_direct() && matches!(event, Event::Tainted { .. })));
             finished.output.extend(run.asking().remark(&finished.id));
-            // The result of an inner call is a program's data, to which nothing may be added.
-            if run.makers_of(&finished.id).is_empty() {
+            // The result of an inner call or an errand is a program's data, to which nothing may be added.
+            if !run.calls().is_loose(&finished.id) {
                 let after = events.iter().filter_map(|event| match event {
                     Event::Hooked(hooked) => Some(&hooked.reaction),
                     _ => None,
                 });
-                let said = run.hooked(&finished.id).into_iter().chain(after);
+                let said = run.calls().hooked(&finished.id).into_iter().chain(after);
                 let words = said.flat_map(|reaction| reaction.blocked.iter().chain([&reaction.context]));
                 for words in words.filter(|words| !words.is_empty()) {
                     finished.output += &format!("\n{}", from_a_hook(words).trim_end());
@@ -166,60 +125,128 @@ impl Drive<'_> {
         }
         events.into_iter().for_each(|event| self.tape.stage(event));
         self.tape.stage(Event::ToolFinished(finished));
-        self.commit(Durability::Written).await
     }
 
     /// `maker` is the result that the call has if it may not go on.
-    async fn make_inner_call(
-        &mut self,
-        maker: Finished,
-        name: String,
-        mut arguments: Value,
-    ) -> Result<(), StoreError> {
+    pub(crate) fn make_inner_call(&mut self, maker: Finished, name: String, mut arguments: Value) {
         let Some(run) = self.tape.state().run().filter(|run| run.cancelling().is_none() && !run.is_blocked())
         else {
             let output = "stopped part way, as the run is ending".into();
-            return self.record(Finished { output, is_error: true, ..maker }, Vec::new()).await;
+            return self.record(Finished { output, is_error: true, ..maker }, Vec::new());
         };
-        if run.makers_of(&maker.id).len() >= MAX_NESTING {
+        if run.calls().makers_of(&maker.id).len() >= MAX_NESTING {
             let output = format!("stopped: calls may be made within one another only {MAX_NESTING} deep");
-            return self.record(Finished { output, is_error: true, ..maker }, Vec::new()).await;
+            return self.record(Finished { output, is_error: true, ..maker }, Vec::new());
         }
         let ids = (self.tape.state().seq() + 1..).map(|number| format!("inner_{number}"));
-        let id = ids.into_iter().find(|id| run.open_call(id).is_none()).unwrap_or_default();
+        let id = ids.into_iter().find(|id| run.calls().get(id).is_none()).unwrap_or_default();
         self.engine.guard.mask_arguments(&mut arguments);
         self.tape.stage(Event::CallMade { by: maker.id, call: ToolCall { id, name, arguments } });
-        self.commit(Durability::Written).await
     }
 }
 
-async fn call(mode: Mode, step: Step, cx: ToolContext, guard: &Guard) -> Result<Returned, StoreError> {
-    let Step { call, seq, started, inner } = step;
-    let cx = ToolContext { seq, assessed: started.gate.memo, intent: started.intent, inner, ..cx };
-    let mut arguments = Value::Null;
-    let work = async {
-        let bound = cx.tools.bind(&call.name, &call.arguments).await.map(|bound| {
-            if guard.watches_for(Moment::AfterTool) {
-                arguments = bound.arguments(&cx.tools);
+/// One stretch of one call, which goes on by itself beside the run.
+pub(crate) struct Performance {
+    pub mode: Mode,
+    pub step: Step,
+    pub guard: Arc<Guard>,
+    pub timeout_s: Option<u64>,
+    /// Whether the run is being cancelled, so that nothing may wait.
+    pub is_ending: bool,
+    /// For a call that delegates.
+    pub parent: Option<Parent>,
+}
+
+impl Performance {
+    pub async fn run(self, cx: ToolContext) -> Result<Returned, StoreError> {
+        let Self { mode, step: Step { call, seq, started, inner }, guard, timeout_s, is_ending, parent } =
+            self;
+        let cx = ToolContext { seq, assessed: started.gate.memo, intent: started.intent, inner, ..cx };
+        let timed = ToolContext { cancel: cx.cancel.child_token(), ..cx.clone() };
+        let (mut arguments, mut events) = (Value::Null, Vec::new());
+        let work = async {
+            let acted = act(
+                mode,
+                started.effect,
+                &call,
+                &timed,
+                guard.watches_for(Moment::AfterTool).then_some(&mut arguments),
+            );
+            let mut output = AssertUnwindSafe(acted)
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| Err(unknown()))
+                .unwrap_or_else(Output::from);
+            let Some((brief, parent)) = output.delegates.take().zip(parent) else { return Ok(Ok(output)) };
+            let result;
+            (result, events) = parent.delegate(*brief, &timed).await?;
+            Ok::<_, StoreError>(result)
+        };
+        let alarm = async {
+            if let Some(seconds) = timeout_s {
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+                timed.cancel.cancel();
             }
-            bound.call
-        });
-        match (mode, started.effect) {
-            // A read has nothing to clean up, so it need not notice a cancellation by itself.
-            (Mode::Perform, EffectClass::Read) => {
-                let done = cx.cancel.run_until_cancelled(bound?.run(&cx)).await;
-                done.unwrap_or_else(|| Err(ToolError::new("cancelled")))
-            }
-            (Mode::Perform, EffectClass::Idempotent | EffectClass::Once) => bound?.run(&cx).await,
-            (Mode::Recover, _) => bound.map_err(|_| unknown())?.recover(&cx).await,
+            std::future::pending().await
+        };
+        let worked = tokio::select! {
+            biased;
+            worked = work => worked?,
+            never = alarm => never,
+        };
+        let mut output = match worked {
+            Ok(output) => output,
+            Err(parked) => return Ok(Returned::Parked(parked, events)),
+        };
+        if let Some(seconds) =
+            timeout_s.filter(|_| output.is_error && timed.cancel.is_cancelled() && !cx.cancel.is_cancelled())
+        {
+            output =
+                ToolError::new(format!("timed out after {seconds} s and was cancelled. Raise `timeout_s`"))
+                    .into();
         }
-    };
-    let done = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(unknown()));
-    let mut output = done.unwrap_or_else(Output::from);
-    if let Some(host) = output.wants_host.take().filter(|_| cx.hosts.ask) {
-        return Ok(Returned::WantsHost { call: call.id, host });
+        match (output.wants_host.take().filter(|_| cx.hosts.ask), output.sleeps_until) {
+            (Some(host), _) => return Ok(Returned::Parked(Parked::Host(host), events)),
+            (None, Some(_)) if is_ending => output = ToolError::new("cancelled").into(),
+            (None, Some(time)) => return Ok(Returned::Parked(Parked::Until(time), events)),
+            (None, None) => {}
+        }
+        let finished = Finished { id: call.id, name: started.name, ..Finished::default() };
+        conclude(finished, output, events, (&cx, &guard), &arguments).await
     }
-    let mut finished = Finished { id: call.id, name: started.name, ..Finished::default() };
+}
+
+/// `arguments` gets those of the call as its tool takes them.
+async fn act(
+    mode: Mode,
+    effect: EffectClass,
+    call: &ToolCall,
+    cx: &ToolContext,
+    arguments: Option<&mut Value>,
+) -> Result<Output, ToolError> {
+    let bound = cx.tools.bind(&call.name, &call.arguments).await.map(|bound| {
+        arguments.into_iter().for_each(|arguments| *arguments = bound.arguments(&cx.tools));
+        bound.call
+    });
+    match (mode, effect) {
+        // A read has nothing to clean up, so it need not notice a cancellation by itself.
+        (Mode::Perform, EffectClass::Read) => {
+            let done = cx.cancel.run_until_cancelled(bound?.run(cx)).await;
+            done.unwrap_or_else(|| Err(ToolError::new("cancelled")))
+        }
+        (Mode::Perform, EffectClass::Idempotent | EffectClass::Once) => bound?.run(cx).await,
+        (Mode::Recover, _) => bound.map_err(|_| unknown())?.recover(cx).await,
+    }
+}
+
+/// Makes a result of the output, as hooks and guardrails leave it.
+async fn conclude(
+    mut finished: Finished,
+    mut output: Output,
+    mut events: Vec<Event>,
+    (cx, guard): (&ToolContext, &Guard),
+    arguments: &Value,
+) -> Result<Returned, StoreError> {
     match output.calls.take() {
         Some((name, arguments)) if cx.inner.len() < MAX_INNER_CALLS => {
             return Ok(Returned::Calls { maker: finished, name, arguments });
@@ -233,20 +260,28 @@ async fn call(mode: Mode, step: Step, cx: ToolContext, guard: &Guard) -> Result<
         None => {}
     }
     (finished.is_error, finished.attachments) = (output.is_error, std::mem::take(&mut output.attachments));
-    let mut events = Vec::from_iter(output.taints.take().map(|source| Event::Tainted { source }));
-    (finished.output, finished.blob) = output::fit(output, &cx).await?;
-    let call = Use { id: &finished.id, tool: &finished.name, arguments: &arguments };
+    events.extend(output.taints.take().map(|source| Event::Tainted { source }));
+    finished.value = output.value.take();
+    let mut is_changed = false;
+    (finished.output, finished.blob) = output::fit(output, cx).await?;
+    let call = Use { id: &finished.id, tool: &finished.name, arguments };
     let occasion = Occasion::AfterTool { call, output: &finished.output, is_error: finished.is_error };
-    if let Some(mut hooked) = guard.fire(&cx, occasion).await {
+    if let Some(mut hooked) = guard.fire(cx, occasion).await {
         if let Some(text) = hooked.reaction.output.take() {
-            (finished.output, finished.blob) = output::fit(Output::text(text), &cx).await?;
+            is_changed = true;
+            (finished.output, finished.blob) = output::fit(Output::text(text), cx).await?;
         }
         events.push(Event::Hooked(hooked));
     }
     let screened = guard.screen(Stage::Results, &mut finished.output).await;
     if let Some(blocked) = screened.blocked() {
         finished.output = format!("the call ran, but its result was {blocked}");
-        (finished.is_error, finished.blob, finished.attachments) = (true, None, Vec::new());
+        (finished.is_error, finished.blob, finished.attachments, finished.value) =
+            (true, None, Vec::new(), Value::Null);
+    }
+    // It would hold the words that were changed.
+    if let Some(fields) = finished.value.as_object_mut().filter(|_| is_changed || !screened.0.is_empty()) {
+        fields.remove("answer");
     }
     events.extend(screened.0.into_iter().map(Event::Guarded));
     Ok(Returned::Finished(finished, events))

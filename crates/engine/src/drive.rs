@@ -1,6 +1,10 @@
 //! The loop: ask the machine what to do, do it, and journal the outcome.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use pawl_core::{
     CancellationToken,
@@ -16,16 +20,21 @@ use pawl_core::{
     message::ToolCall,
     services::Services,
     standing::Standing,
+    tool::AnyTool,
     toolbox::Toolbox,
     trees::Trees,
 };
 
 use crate::{
-    Chain, Guard, answer, calls::Mode, guardian::Ledger, read_inbox, read_standing, tape::Tape,
-    watch::Watcher,
+    Chain, Crew, Guard, calls::Mode, check_answer, guardian::Ledger, pot::Pot, read_inbox, read_standing,
+    tape::Tape, underway::Underway, watch::Watcher,
 };
 
+/// How many events of steps without calls share a transaction.
+const MAX_STAGED: usize = 64;
+
 /// Everything that one agent's runs are performed with.
+#[derive(Clone)]
 pub struct Engine {
     pub models: Chain,
     pub tools: Arc<Toolbox>,
@@ -37,6 +46,10 @@ pub struct Engine {
     pub budgets: Vec<Budget>,
     /// The agents from whose runs memories are drawn.
     pub memorisers: Vec<String>,
+    /// Without one, no call can be delegated.
+    pub crew: Option<Arc<dyn Crew>>,
+    /// What errands may call besides `tools`.
+    pub errand_tools: Vec<Arc<dyn AnyTool>>,
 }
 
 /// What a new run starts from.
@@ -85,6 +98,12 @@ pub(crate) struct Drive<'a> {
     pub ledger: Ledger,
     /// The run's working time as of its last `spent` event.
     pub billed_ms: u64,
+    pub underway: Underway,
+    /// The engine's, for calls to take along.
+    pub guard: Arc<Guard>,
+    pub errand_tools: OnceLock<Arc<Toolbox>>,
+    /// From when the run is part of a family.
+    pub pot: Option<Arc<Pot>>,
 }
 
 impl Engine {
@@ -114,7 +133,7 @@ impl Engine {
             return Ok(None);
         };
         let mut drive = self.drive(&workspace, tape, cancel, watcher).await?;
-        if drive.review_approval().await && !cancel.is_cancelled() {
+        if drive.review_approval(limits).await && !cancel.is_cancelled() {
             return Ok(drive.tape.state().run().map(Run::outcome));
         }
         drive.tape.stage(Event::RunResumed { by, model: self.models.id().into(), limits });
@@ -182,6 +201,10 @@ impl Engine {
             summary_failed: None,
             ledger: Ledger::default(),
             billed_ms,
+            underway: Underway::default(),
+            guard: Arc::new(self.guard.clone()),
+            errand_tools: OnceLock::new(),
+            pot: self.guard.lineage.pot.clone(),
         })
     }
 }
@@ -191,8 +214,13 @@ impl Drive<'_> {
         self.tape.commit(durability, self.watcher).await
     }
 
-    async fn begin(&mut self, Task { run, start, work }: Task) -> Result<(), StoreError> {
-        let (agent, guard) = (start.agent.clone(), &self.engine.guard);
+    async fn begin(&mut self, Task { run, mut start, work }: Task) -> Result<(), StoreError> {
+        let (agent, converses, guard) = (start.agent.clone(), start.converses(), &self.engine.guard);
+        if let Some(conduct) = &mut start.conduct {
+            let mut written = serde_json::json!(conduct);
+            guard.mask_arguments(&mut written);
+            serde_json::from_value(written).into_iter().for_each(|masked| *conduct = masked);
+        }
         let is_new = self.tape.state().transcript().messages().is_empty();
         self.tape.stage_in(run.clone(), Event::RunStarted(start));
         self.billed_ms = 0;
@@ -201,7 +229,9 @@ impl Drive<'_> {
                 let beginning = if is_new { Beginning::NewSession } else { Beginning::OldSession };
                 if self.admit_input(&mut input, [Occasion::Start(beginning)]).await? {
                     guard.secrets.mask_in_place(&mut system);
-                    self.brief(Prompt { agent, system, tools: self.engine.tools.pinned_specs() }, facts);
+                    if converses {
+                        self.brief(Prompt { agent, system, tools: self.engine.tools.pinned_specs() }, facts);
+                    }
                     if let Some(source) = taint.filter(|_| self.tape.state().taint().is_clean()) {
                         self.tape.stage(Event::Tainted { source });
                     }
@@ -258,12 +288,14 @@ impl Drive<'_> {
             self.check_switch().await?;
             self.note_cancellation().await?;
             self.take_steering().await?;
-            let mut steps = Vec::new();
+            let (mut steps, seq, mut has_calls) = (Vec::new(), self.tape.state().seq(), false);
             for effect in self.tape.state().next() {
+                has_calls |= matches!(effect, Effect::Admit(_) | Effect::Perform(_) | Effect::Recover(_));
                 match effect {
+                    Effect::Perform(step) | Effect::Recover(step) if self.underway.has(&step.call.id) => {}
+                    Effect::Record(event) => self.record_due(*event).await?,
                     Effect::CallModel => {
                         if let Some(failed) = self.take_turn().await? {
-                            self.compare_files().await?;
                             return self.finish(failed).await;
                         }
                     }
@@ -284,13 +316,35 @@ impl Drive<'_> {
                     }
                 }
             }
-            self.perform(steps).await?;
+            self.launch(steps).await?;
+            if has_calls
+                && self.tape.state().seq() == seq
+                && let Some(stopped) = self.attend().await?
+            {
+                return self.finish(stopped).await;
+            }
         }
+    }
+
+    /// Stages `event` and those that follow from it with no effect between.
+    async fn record_due(&mut self, event: Event) -> Result<(), StoreError> {
+        let mut due = Some(event);
+        while let Some(event) = due {
+            self.tape.stage(event);
+            if self.tape.staged() >= MAX_STAGED {
+                self.commit(Durability::Written).await?;
+                // A loop of steps without calls must not keep a cancellation from being heard.
+                tokio::task::yield_now().await;
+                break;
+            }
+            due = self.tape.state().open_run().and_then(Run::due).cloned();
+        }
+        Ok(())
     }
 
     fn check_answer(&mut self) {
         let Some(run) = self.tape.state().run() else { return };
-        let checked = answer::check(&run.outcome().text, run.start().schema.as_ref().unwrap_or_default());
+        let checked = check_answer(&run.outcome().text, run.start().schema.as_ref().unwrap_or_default());
         let fault = checked.as_ref().err().cloned();
         self.tape.stage(Event::AnswerChecked { value: checked.unwrap_or_default(), fault });
     }
@@ -302,6 +356,9 @@ impl Drive<'_> {
         } else if self.cancel.is_cancelled() {
             self.tape.stage(Event::RunCancelling { reason: CancelReason::Stopped });
             self.commit(Durability::Synced).await?;
+        }
+        if self.tape.state().open_run().and_then(Run::cancelling).is_some() {
+            self.underway.unpark();
         }
         Ok(())
     }
@@ -318,6 +375,9 @@ impl Drive<'_> {
     }
 
     async fn finish(&mut self, mut outcome: Outcome) -> Result<Outcome, StoreError> {
+        if self.tape.state().run().is_some_and(Run::is_scanning) {
+            self.compare_files().await?;
+        }
         if let (Err(error), Some(failure)) = (self.end_commands_if_cancelled().await, &mut outcome.error) {
             failure.message += &format!(", but some of its commands may still run: {error}");
         }

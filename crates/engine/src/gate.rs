@@ -11,6 +11,7 @@ use pawl_core::{
     approval::About,
     commands::Hosts,
     confinement::Confinement,
+    delegation::{MAX_CHILDREN, MAX_DEPTH},
     event::Clearance,
     guardrail::Guardrail,
     hook::Hooks,
@@ -23,6 +24,8 @@ use pawl_core::{
     tool::{ToolContext, ToolError},
     toolbox::Bound,
 };
+
+use crate::Lineage;
 
 /// How many links from outside content a run may follow without asking. Each choice of a link can leak a few bits.
 const MAX_LINKS_FOLLOWED: u32 = 20;
@@ -44,6 +47,7 @@ pub struct Guard {
     pub trusted: bool,
     /// How long an approval stays open.
     pub patience: Duration,
+    pub lineage: Lineage,
 }
 
 impl Default for Guard {
@@ -57,6 +61,7 @@ impl Default for Guard {
             hooks: None,
             trusted: false,
             patience: Duration::from_secs(3600),
+            lineage: Lineage::default(),
         }
     }
 }
@@ -78,6 +83,8 @@ pub(crate) enum Judgement {
 pub(crate) struct Question {
     pub about: About,
     pub prompt: String,
+    /// If not the guard's.
+    pub patience: Option<Duration>,
 }
 
 pub(crate) struct Refusal {
@@ -112,9 +119,14 @@ impl Gate<'_> {
             return Err(Refusal::by("kill switch", "not run: the kill switch is on"));
         }
         let bound = cx.bind(call).await.map_err(Refusal::wrong)?;
-        let hooked = self.session.run().and_then(|run| run.hooked(&call.id)).cloned().unwrap_or_default();
+        let hooked =
+            self.session.run().and_then(|run| run.calls().hooked(&call.id)).cloned().unwrap_or_default();
         if let Some(why) = hooked.blocked {
             return Err(Refusal::by(HOOK, format!("not run: a hook of the user's blocked it: {why}")));
+        }
+        let delegates = bound.call.delegates();
+        if let Some(why) = delegates.then(|| self.bars_a_child(&call.id)).flatten() {
+            return Err(Refusal::by("limit", format!("not run: {why}. Do the work yourself")));
         }
         let screened = self.guard.screen_arguments(&call.arguments).await;
         if let (Some(blocked), Some(last)) = (screened.blocked(), screened.0.last()) {
@@ -148,7 +160,10 @@ impl Gate<'_> {
                 let about = About::Question { call: call.id.clone() };
                 let ruling =
                     Ruling { action: Action::Ask, rule: QUESTION.into(), grants: Vec::new(), ..ruling };
-                return Ok(Judgement::Ask(ruling, Question { about, prompt: question.clone() }));
+                return Ok(Judgement::Ask(
+                    ruling,
+                    Question { about, prompt: question.clone(), patience: assessed.patience },
+                ));
             }
             (Action::Ask, None) => {
                 let cx = ToolContext { assessed: assessed.memo.clone(), ..cx.clone() };
@@ -172,7 +187,26 @@ impl Gate<'_> {
             (Action::Run, None) => {}
         }
         let (taints, outside) = self.source(assessed.reads);
-        Ok(Judgement::Run(bound, Clearance { tier, rule, memo: assessed.memo, taints, outside, follows }))
+        Ok(Judgement::Run(
+            bound,
+            Clearance { tier, rule, memo: assessed.memo, taints, outside, follows, delegates },
+        ))
+    }
+
+    fn bars_a_child(&self, call: &str) -> Option<String> {
+        let is_over = |run: &Run| {
+            run.spawned() >= MAX_CHILDREN
+                && !run.calls().is_errand(call)
+                && !run.calls().is_within_delegation(call)
+        };
+        if self.guard.lineage.elders.len() >= MAX_DEPTH {
+            Some(format!("sub-agents go only {MAX_DEPTH} deep"))
+        } else {
+            self.session
+                .run()
+                .is_some_and(is_over)
+                .then(|| format!("a run may start only {MAX_CHILDREN} sub-agents"))
+        }
     }
 
     /// Also says whether the call runs only because it follows a link from outside content.
@@ -189,7 +223,7 @@ impl Gate<'_> {
         let (Action::Ask, Some(Outbound::Url(url))) = (ruling.action, &call.outbound) else {
             return (ruling, false);
         };
-        if taint.user_said(url) {
+        if taint.user_said(url) || self.guard.lineage.elders.iter().any(|elder| elder.user_said(url)) {
             (judge(None), false)
         } else if run.is_none_or(|run| run.links_followed() < MAX_LINKS_FOLLOWED)
             && taint.outside_said(url, self.session.transcript().messages())
@@ -215,9 +249,14 @@ impl Gate<'_> {
         self.session.open_run().is_some_and(Run::is_planning)
     }
 
-    fn granted(&self) -> impl Iterator<Item = &Rule> {
+    pub fn granted(&self) -> impl Iterator<Item = &Rule> {
         let for_the_run = self.session.open_run().into_iter().flat_map(|run| run.asking().allowed_hosts());
-        self.workspace.granted.iter().chain(self.session.granted()).chain(for_the_run)
+        self.workspace
+            .granted
+            .iter()
+            .chain(&self.guard.lineage.granted)
+            .chain(self.session.granted())
+            .chain(for_the_run)
     }
 
     /// What commands may connect to.
@@ -263,5 +302,5 @@ fn question(
     let prompt = format!("`{tool}` {} ({}):\n{}", ruling.reason, ruling.tier, shown.trim_end_matches('\n'));
     let bound = serde_json::json!([call.name, call.arguments, assessed.memo, prompt]);
     let binding = BlobId::of(bound.to_string().as_bytes()).to_string();
-    Question { about: About::Call { call: call.id.clone(), binding }, prompt }
+    Question { about: About::Call { call: call.id.clone(), binding }, prompt, patience: None }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use pawl_core::{
-    budget::{Period, Used},
+    budget::{Budget, Period, Used},
     event::{Event, Outcome, Status},
     id::SessionId,
     journal::{Journal, StoreError},
@@ -13,7 +13,7 @@ use pawl_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{drive::Drive, tape::now};
+use crate::{Engine, drive::Drive, tape::now};
 
 /// The share of a budget at which the model and the user are warned.
 const WARN_AT: f64 = 0.8;
@@ -24,20 +24,17 @@ const SNAPSHOT_EVERY: usize = 256;
 impl Drive<'_> {
     /// Returns the outcome of a run that may take no further turn.
     pub(crate) async fn look_after_run(&mut self) -> Result<Option<Outcome>, StoreError> {
-        let mut standing = Vec::new();
         if !self.engine.budgets.is_empty() {
             self.commit(pawl_core::journal::Durability::Written).await?;
         }
-        for budget in &self.engine.budgets {
-            let used = self.ledger.since(&**self.tape.journal(), start_of(budget.period, now())).await?;
-            standing.push((*budget, budget.share(used)));
-        }
+        let mut standing = self.ledger.shares(self.engine, &**self.tape.journal()).await?;
         let state = self.tape.state();
         let Some(run) = state.open_run() else { return Ok(None) };
         if let Some((budget, _)) = standing.iter().find(|(_, share)| *share >= 1.0) {
             return Ok(Some(run.ended(Status::Stopped, ErrorKind::Limit, budget.reached())));
         }
-        standing.extend(run.start().limits.budgets().map(|budget| (budget, budget.share(run.used()))));
+        let own = run.start().limits.budgets().filter(|own| standing.iter().all(|(budget, _)| budget != own));
+        standing.extend(Vec::from_iter(own.map(|budget| (budget, budget.share(run.used())))));
         let near =
             standing.iter().filter(|(budget, share)| *share >= WARN_AT && !run.was_hinted(&budget.key()));
         let mut hints: Vec<_> = near
@@ -82,6 +79,19 @@ struct Day {
 
 impl Ledger {
     const FORMAT: &str = "spending/1";
+
+    /// The budgets that a run shares with others, and how much of each is used.
+    pub async fn shares(
+        &mut self,
+        engine: &Engine,
+        journal: &dyn Journal,
+    ) -> Result<Vec<(Budget, f64)>, StoreError> {
+        let mut shares = Vec::from_iter(engine.guard.lineage.pot.iter().flat_map(|pot| pot.shares()));
+        for budget in &engine.budgets {
+            shares.push((*budget, budget.share(self.since(journal, start_of(budget.period, now())).await?)));
+        }
+        Ok(shares)
+    }
 
     async fn since(&mut self, journal: &dyn Journal, start: Timestamp) -> Result<Used, StoreError> {
         let (mut sum, now) = (Used::default(), now());

@@ -41,7 +41,12 @@ impl Guard {
 impl Drive<'_> {
     /// Says whether the hooks objected.
     pub(crate) async fn fire(&mut self, occasion: Occasion<'_>) -> Result<bool, StoreError> {
-        if !self.engine.guard.watches_for(occasion.moment()) {
+        // A child's run is a part of its parent's, so it has no start, message or end of its own.
+        let is_child = self.tape.state().run().is_some_and(|run| run.start().parent.is_some());
+        let moment = occasion.moment();
+        if !self.engine.guard.watches_for(moment)
+            || is_child && ![Moment::BeforeTool, Moment::Compact].contains(&moment)
+        {
             return Ok(false);
         }
         self.commit(Durability::Written).await?;
@@ -56,15 +61,15 @@ impl Drive<'_> {
         &mut self,
         call: &ToolCall,
         cx: &ToolContext,
-        occasion: fn(Use<'_>) -> Occasion<'_>,
+        is_asking: bool,
     ) -> Result<bool, StoreError> {
         if !self.engine.guard.watches_for(Moment::BeforeTool) {
             return Ok(false);
         }
         let Ok(bound) = cx.bind(call).await else { return Ok(false) };
         let before = self.tape.state().seq();
-        self.fire(occasion(Use { id: &call.id, tool: &bound.name, arguments: &bound.arguments(&cx.tools) }))
-            .await?;
+        let call = Use { id: &call.id, tool: &bound.name, arguments: &bound.arguments(&cx.tools) };
+        self.fire(if is_asking { Occasion::Asking(call) } else { Occasion::BeforeTool(call) }).await?;
         Ok(self.tape.state().seq() > before)
     }
 

@@ -9,6 +9,7 @@ mod aside;
 mod branch;
 mod calls;
 mod chain;
+mod children;
 mod compact;
 mod draw;
 mod drive;
@@ -20,6 +21,7 @@ mod hooks;
 mod inbox;
 mod mends;
 mod output;
+mod pot;
 mod replay;
 mod screen;
 mod squeeze;
@@ -28,12 +30,14 @@ mod streaming;
 mod summary;
 mod tape;
 mod turn;
+mod underway;
 mod watch;
 
 pub use self::{
-    answer::check_schema,
+    answer::{check_answer, check_schema},
     approvals::DecideError,
     chain::{Chain, Health, Route},
+    children::{Crew, Lineage, Outfit},
     drive::{Engine, Resumption, Task, Work},
     explain::Explanation,
     gate::{Guard, UNTRUSTED},

@@ -22,6 +22,8 @@ use crate::squeeze::{Line, is_alarming, squeeze};
 const END: usize = MAX_OUTPUT / 2 - 1536;
 /// How much of each end is looked at.
 const WINDOW: usize = 512 * 1024;
+/// How much of an errand's output is handed on as it is.
+const MAX_DATA: usize = 2 * WINDOW;
 /// How many lines that tell of a fault are kept from the middle, and how many bytes of each.
 const ALARMS: (usize, usize) = (10, 200);
 
@@ -32,13 +34,16 @@ pub(crate) async fn fit(output: Output, cx: &ToolContext) -> Result<(String, Opt
     let is_command = spool.is_some();
     let (body, last_line) = match spool {
         Some(path) => (open(&path).map(|file| Box::new(cx.secrets.reader(file)) as Content), text),
-        None if text.len() <= MAX_OUTPUT => return Ok((text, None)),
+        None if text.len() <= if cx.is_errand { MAX_DATA } else { MAX_OUTPUT } => return Ok((text, None)),
         None => (Ok(Box::new(Cursor::new(text.into_bytes())) as Content), String::new()),
     };
     let mut start = Vec::new();
     let body =
         body.and_then(|mut body| (&mut body).take(2 * WINDOW as u64).read_to_end(&mut start).map(|_| body));
     let (mut shown, blob) = match body {
+        Ok(_) if cx.is_errand && start.len() < MAX_DATA => {
+            (pawl_core::text::decode(&start).replace('\0', "\u{fffd}"), None)
+        }
         Ok(rest) => shorten(start, rest, is_command, cx).await?,
         Err(error) => (format!("[the output can't be read: {error}]"), None),
     };

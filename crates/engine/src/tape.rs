@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use pawl_core::{
-    event::{Event, Record},
+    event::{EffectClass, Event, Record},
     id::SessionId,
     journal::{Durability, Journal, Lease, StoreError},
     machine::{Run, Session},
@@ -84,7 +84,12 @@ impl Tape {
         (self.state, self.snapshot_due) = (state, 0);
     }
 
-    /// Appends the staged events as one. After an error the tape is ahead of the journal, and must be dropped.
+    pub(crate) fn staged(&self) -> usize {
+        self.staged.len()
+    }
+
+    /// Appends the staged events as one, and syncs them if they hold the intent to change something.
+    /// After an error the tape is ahead of the journal, and must be dropped.
     pub(crate) async fn commit(
         &mut self,
         durability: Durability,
@@ -94,6 +99,8 @@ impl Tape {
             return Ok(());
         }
         let own = self.staged.len();
+        let intends = |record: &Record| matches!(&record.event, Event::ToolStarted(started) if started.effect != EffectClass::Read);
+        let durability = if self.staged.iter().any(intends) { Durability::Synced } else { durability };
         self.staged.append(&mut self.shared);
         self.journal.append(&self.staged, durability).await?;
         self.staged.drain(..).take(own).for_each(|record| watcher(Update::Recorded(&record)));

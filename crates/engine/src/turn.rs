@@ -21,8 +21,9 @@ impl Drive<'_> {
     pub(crate) async fn ask_model(&mut self, route: &Route) -> Result<(Reply, Chunks), ModelError> {
         let (tape, watcher) = (&*self.tape, &mut *self.watcher);
         let transcript = tape.state().transcript();
+        let descent = tape.state().run().and_then(|run| run.start().parent.as_ref());
         let request = Request {
-            purpose: "turn",
+            purpose: descent.and_then(|descent| descent.purpose.as_deref()).unwrap_or("turn"),
             session: tape.id(),
             system: &transcript.prompt().system,
             tools: &transcript.prompt().tools,
@@ -72,13 +73,14 @@ impl Drive<'_> {
         let Some(run) = self.tape.state().run() else { return };
         let ms = run.used().ms.saturating_sub(std::mem::replace(&mut self.billed_ms, run.used().ms));
         let spent = Spent {
-            by: self.tape.id().clone(),
+            by: self.tape.id().root(),
             agent: run.start().agent.clone(),
             model: route.model.id().into(),
             usage,
             cost_usd,
             ms,
         };
+        self.pot.iter().for_each(|pot| pot.add(usage.total(), cost_usd));
         self.tape.stage_shared(SessionId::of_spending(now()), Event::Spent(spent));
     }
 }

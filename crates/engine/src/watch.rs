@@ -6,6 +6,8 @@ use pawl_core::{event::Record, id::SessionId, model::Delta};
 pub enum Update<'a> {
     /// An event, once it is committed.
     Recorded(&'a Record),
+    /// Likewise, of a child or of a child's child.
+    Child(&'a Record),
     /// Part of a reply that is still arriving. It is void unless `model_replied` follows.
     Streaming { session: &'a SessionId, run: &'a str, delta: Delta<'a> },
     /// More of what a running call reports. It is not journaled.

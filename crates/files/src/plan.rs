@@ -258,6 +258,13 @@ impl<'a> History<'a> {
                 | Event::McpToolsTrusted { .. }
                 | Event::Hooked(_)
                 | Event::CallMade { .. }
+                | Event::ChildReported(_)
+                | Event::StepStarted(_)
+                | Event::StepFinished(_)
+                | Event::JudgingStarted { .. }
+                | Event::Judged(_)
+                | Event::Planned(_)
+                | Event::MessageSent(_)
                 | Event::Compacted(_)
                 | Event::Hinted { .. }
                 | Event::Mended(_)

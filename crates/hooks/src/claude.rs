@@ -32,6 +32,7 @@ const TOOLS: &[(&str, &str, Fields)] = &[
     ("http_post", "WebFetch", &[]),
     ("web_search", "WebSearch", &[]),
     ("ask_user", "AskUserQuestion", &[]),
+    ("spawn_agent", "Task", &[("task", "prompt"), ("agent", "subagent_type")]),
     ("skill", "Skill", &[("name", "skill")]),
 ];
 

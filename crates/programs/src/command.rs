@@ -90,6 +90,7 @@ impl CommandCall {
             session: cx.session.clone(),
             run: cx.run.clone(),
             number: cx.seq,
+            keep_from: cx.earliest_seq,
             epoch: cx.intent.memo.as_str().unwrap_or_default().into(),
             command: quote_skill_dir(&self.command),
             directory: cx.workspace.clone(),

@@ -80,6 +80,7 @@ async fn measure(command: &str) -> Result<(), Box<dyn Error>> {
                 epoch: commands.epoch(&session).await?,
                 session,
                 run: "r1".into(),
+                keep_from: u64::MAX,
                 number,
                 command: command.into(),
                 directory: workspace.clone(),

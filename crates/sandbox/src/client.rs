@@ -201,6 +201,7 @@ impl Commands for Supervisors {
             })?;
             let order = Order {
                 number: job.number,
+                keep_from: job.keep_from,
                 run: job.run.clone(),
                 epoch: job.epoch.clone(),
                 command: job.command.clone(),

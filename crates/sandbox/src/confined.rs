@@ -104,6 +104,7 @@ pub fn confined(program: Confined) -> Result<Command, CommandError> {
     };
     let order = Order {
         number: 0,
+        keep_from: 0,
         run: String::new(),
         epoch: String::new(),
         command,

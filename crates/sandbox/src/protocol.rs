@@ -32,6 +32,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub number: u64,
+    pub keep_from: u64,
     pub run: String,
     pub epoch: String,
     pub command: String,

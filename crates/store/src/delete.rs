@@ -1,18 +1,22 @@
-//! Removes a session so that none of its text stays in any file of the store.
+//! Removes a session and its children so that none of its text stays in any file of the store.
 
 use pawl_core::{
     id::SessionId,
-    journal::{Durability, StoreError},
+    journal::{Durability, SessionFilter, StoreError},
 };
 
 use crate::{
     blobs,
     database::{Database, remove_file},
+    sessions,
 };
 
 pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreError> {
+    let under = SessionFilter { under: Some(session.clone()), ..SessionFilter::default() };
+    let children = database.read(|connection| sessions::list(connection, &under))?;
+    let family = Vec::from_iter(children.into_iter().map(|child| child.id).chain([session.clone()]));
     database.write(Durability::Synced, |connection| {
-        for stream in [session, &session.inbox()] {
+        for stream in family.iter().chain([&session.inbox()]) {
             let id = stream.as_str();
             let mut unshared = connection.prepare(
                 "DELETE FROM blobs WHERE id IN (SELECT blob FROM holds WHERE stream = ?1)
@@ -33,9 +37,8 @@ pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreErro
     })?;
 
     let half_written = std::fs::read_dir(blobs::incoming(database.home())).into_iter().flatten().flatten();
-    for entry in
-        half_written.filter(|entry| entry.file_name().to_string_lossy().starts_with(&session.file_name()))
-    {
+    let is_theirs = |name: &str| family.iter().any(|session| name.starts_with(&session.file_name()));
+    for entry in half_written.filter(|entry| is_theirs(&entry.file_name().to_string_lossy())) {
         remove_file(&entry.path())?;
     }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use pawl_core::{
     event::{Event, Record},
+    id::{CHILD, SessionId},
     journal::{SessionFilter, SessionSummary},
 };
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter, types::Type};
@@ -93,8 +94,14 @@ pub fn list(connection: &Connection, filter: &SessionFilter) -> Result<Vec<Sessi
         ("id", filter.id.as_ref().map(ToString::to_string)),
         ("workspace", filter.workspace.as_ref().map(|path| path.to_string_lossy().into_owned())),
     ];
-    let (conditions, values): (String, Vec<_>) =
+    let (mut conditions, mut values): (String, Vec<_>) =
         wanted.into_iter().filter_map(|(column, value)| Some((format!(" AND {column} = ?"), value?))).unzip();
+    if let Some(parent) = &filter.under {
+        conditions += " AND id > ? AND id < ?";
+        values.extend(children_of(parent));
+    } else if filter.id.is_none() && !filter.all_streams {
+        conditions += &format!(" AND instr(id, '{CHILD}') = 0");
+    }
     let kind = if filter.conversations { "title != ''" } else { "1" };
     let status = if filter.unfinished { " AND status IN ('running', 'waiting')" } else { "" };
     let streams = if filter.all_streams { "" } else { " AND id NOT LIKE '$%'" };
@@ -104,6 +111,11 @@ pub fn list(connection: &Connection, filter: &SessionFilter) -> Result<Vec<Sessi
     let mut select = connection.prepare_cached(&sql)?;
     let rows = select.query_map(params_from_iter(values), summary)?;
     Ok(rows.take(filter.limit.unwrap_or(usize::MAX)).collect::<Result<_, _>>()?)
+}
+
+/// The ids of a session's children, and of theirs, sort between these two.
+fn children_of(parent: &SessionId) -> [String; 2] {
+    [CHILD, char::from(CHILD as u8 + 1)].map(|mark| format!("{parent}{mark}"))
 }
 
 fn summary(row: &rusqlite::Row<'_>) -> rusqlite::Result<SessionSummary> {

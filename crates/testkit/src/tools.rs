@@ -25,6 +25,8 @@ pub fn context(workspace: &Path, tools: Vec<Entry>) -> ToolContext {
         session: "s1".parse().expect("a valid id"),
         run: "r1".into(),
         workspace: workspace.into(),
+        earliest_seq: 0,
+        is_errand: false,
         seq: 7,
         assessed: Default::default(),
         intent: Default::default(),

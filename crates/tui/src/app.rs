@@ -222,8 +222,9 @@ impl App {
         match happening {
             Happening::State(state) => self.adopt(*state),
             Happening::Recorded(record) => {
-                self.transcript.show(&record.event, &self.conversation.pawl(), &self.state.workspace).await
+                self.transcript.show(&record, &self.conversation.pawl(), &self.state.workspace).await
             }
+            Happening::Child(record) => self.transcript.show_branch(&record),
             Happening::Text { text, .. } => self.transcript.hear_text(&text),
             Happening::Reasoning { text, .. } => self.transcript.hear_reasoning(&text),
             Happening::Progress { call, text, .. } => self.transcript.hear_progress(&call, &text),
@@ -267,7 +268,7 @@ impl App {
             self.transcript.note(&format!("for all that came before: pawl sessions show {}", state.session));
         }
         for record in &records {
-            self.transcript.show(&record.event, &pawl, &state.workspace).await;
+            self.transcript.show(&record, &pawl, &state.workspace).await;
         }
         Ok(!records.is_empty())
     }

@@ -90,7 +90,7 @@ impl Question {
                 "Carry out this plan?",
                 vec![("y", "accept"), ("n", "reject"), ("Ctrl-G", "edit"), ("", "or type what to change")],
             ),
-            About::Call { .. } | About::Host { .. } => {
+            About::Call { .. } | About::Host { .. } | About::Timer { .. } => {
                 ("Allow it?", vec![("y", "yes"), ("n", "no"), ("", "or type why not")])
             }
         };

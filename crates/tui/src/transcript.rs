@@ -7,8 +7,9 @@ use std::{collections::VecDeque, path::Path};
 use pawl_agent::{
     Pawl, describe,
     internal::{
+        Tree,
         approval::{About, Approval},
-        event::{Event, Finished, Outcome, Status},
+        event::{Event, Finished, Outcome, Record, Status},
         hook::Moment,
         message::Reply,
         text::{exact, one_line},
@@ -41,6 +42,10 @@ pub struct Transcript {
     cards: Vec<Card>,
     /// The run is one call of the user's, whose card tells how it ended.
     is_told: bool,
+    tree: Tree,
+    is_scripted: bool,
+    /// The text of the run's latest reply. A workflow or a team may end with another.
+    answer: String,
     pages: VecDeque<Page>,
 }
 
@@ -153,8 +158,8 @@ impl Transcript {
         let thought = tail(&self.reasoning, 400).lines().rfind(|line| !line.trim().is_empty());
         let thought =
             thought.filter(|_| !self.has_thought).map(|line| row(format!("▸ {}", line.trim()), FAINT));
-        let more: Vec<_> =
-            thought.into_iter().chain(self.running().flat_map(|card| card.running(self.width))).collect();
+        let cards = self.running().flat_map(|card| card.running(self.width));
+        let more: Vec<_> = thought.into_iter().chain(cards).chain(self.branches(PLAIN)).collect();
         rows.extend((self.is_tight && !more.is_empty()).then(Row::default).into_iter().chain(more));
         rows
     }
@@ -163,11 +168,33 @@ impl Transcript {
     pub fn reset(&mut self) {
         self.end_reply();
         self.cards.clear();
+        self.tree = Tree::default();
     }
 
-    pub async fn show(&mut self, event: &Event, pawl: &Pawl, workspace: &Path) {
+    fn branches(&self, style: ratatui::style::Style) -> impl Iterator<Item = Row> {
+        self.tree.lines().into_iter().map(move |line| row(line, style))
+    }
+
+    /// The tree of steps and sub-agents goes into the scrollback once nothing in it is under way.
+    pub fn show_branch(&mut self, record: &Record) {
+        self.tree.apply(record);
+        let rows = if self.tree.is_at_work() { Vec::new() } else { Vec::from_iter(self.branches(FAINT)) };
+        if !rows.is_empty() {
+            self.tree = Tree::default();
+            self.block(rows);
+        }
+    }
+
+    pub async fn show(&mut self, record: &Record, pawl: &Pawl, workspace: &Path) {
+        self.show_branch(record);
+        let event = &record.event;
         match event {
-            Event::RunStarted(_) => self.is_told = false,
+            Event::RunStarted(_) => (self.is_told, self.is_scripted, self.answer) = Default::default(),
+            Event::StepStarted(_) | Event::StepFinished(_) => self.is_scripted = true,
+            Event::ChildReported(_) => {}
+            Event::ApprovalRequested(timer @ Approval { about: About::Timer { .. }, .. }) => {
+                self.note(&timer.prompt)
+            }
             Event::InputReceived(_) => self.echo(&describe::request(event).unwrap_or_default().join("\n")),
             Event::CallRequested { call, .. } => self.cards.push(Card { is_own: true, ..Card::new(call) }),
             Event::CallMade { call, .. } => self.cards.push(Card::new(call)),
@@ -178,7 +205,13 @@ impl Transcript {
                 }
             }
             Event::ToolFinished(finished) => self.show_result(finished, pawl, workspace).await,
-            Event::RunFinished(outcome) => self.show_end(outcome),
+            Event::RunFinished(outcome) => {
+                if self.is_scripted && outcome.text != self.answer {
+                    self.hear_text(&outcome.text);
+                    self.end_reply();
+                }
+                self.show_end(outcome)
+            }
             // A blocked call or message has an error of its own.
             Event::Hooked(hooked)
                 if matches!(hooked.on, Moment::BeforeTool | Moment::Message)
@@ -204,6 +237,7 @@ impl Transcript {
             self.note("the reply as it was kept:");
         }
         self.reasoning.clone_from(&reply.reasoning);
+        self.answer.clone_from(&reply.text);
         self.hear_text(&reply.text[self.text.len()..]);
         self.end_reply();
         self.cards = reply.tool_calls.iter().map(Card::new).collect();
@@ -245,7 +279,9 @@ impl Transcript {
         let rows = match about {
             // The plan is the reply above.
             About::Plan => return 0,
-            About::Question { .. } => paragraph(piece("? ", NOTABLE), prompt, PLAIN, self.width),
+            About::Question { .. } | About::Timer { .. } => {
+                paragraph(piece("? ", NOTABLE), prompt, PLAIN, self.width)
+            }
             About::Call { call, .. } | About::Host { call, .. } => {
                 self.card(call).into_iter().for_each(|card| card.was_shown = true);
                 let mut rows =

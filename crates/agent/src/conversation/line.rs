@@ -69,6 +69,7 @@ impl Line {
                 self.tell(Happening::Recorded(Box::new(record.clone())));
                 self.change(|state| state.apply(record));
             }
+            Update::Child(record) => self.tell(Happening::Child(Box::new(record.clone()))),
             Update::Streaming { run, delta: Delta::Text(text), .. } => {
                 self.tell(Happening::Text { run: run.into(), text: text.into() })
             }

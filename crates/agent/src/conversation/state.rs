@@ -29,6 +29,8 @@ pub enum Happening {
         run: String,
         text: String,
     },
+    /// An event of a sub-agent, in its own session.
+    Child(Box<Record>),
     /// More of what a running call prints.
     Progress {
         run: String,

@@ -92,7 +92,7 @@ impl Pawl {
     pub(super) async fn offer(&self, source: Source, sha256: Option<&str>) -> Result<Offer, Error> {
         let unfit = |error: &dyn std::fmt::Display| refused(format!("can't install {source}: {error}"));
         let registry = if matches!(source, Source::Registry(_)) { self.registry()? } else { None };
-        let taken: Vec<_> = builtin().map(|entry| entry.tool.name().to_owned()).collect();
+        let taken: Vec<_> = builtin(&self.settings).map(|entry| entry.tool.name().to_owned()).collect();
         let fetch = Fetch {
             source: source.clone(),
             sha256,

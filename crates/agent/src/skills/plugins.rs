@@ -17,8 +17,7 @@ const GIVEN: [&str; 4] = ["PAWL_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT", "PAWL_PLUGIN
 
 impl Pawl {
     /// The workflow files of the plugins that are loaded, each with its plugin's name.
-    #[doc(hidden)]
-    pub async fn plugin_workflows(&self) -> Result<Vec<(String, PathBuf)>, Error> {
+    pub(crate) async fn plugin_workflows(&self) -> Result<Vec<(String, PathBuf)>, Error> {
         let ledger = self.keeper().await?.ledger().await?;
         let of = |(name, folder): (&str, PathBuf)| {
             Vec::from_iter(pawl_skills::workflows(&folder).into_iter().map(|file| (name.to_owned(), file)))

@@ -30,7 +30,7 @@ impl Pawl {
         if files.is_empty() {
             return Ok(of_project);
         }
-        let own = builtin().map(|entry| entry.tool.name().to_owned());
+        let own = builtin(settings).map(|entry| entry.tool.name().to_owned());
         let installed = ledger
             .installed()
             .flat_map(|(_, _, package)| package.tools())

@@ -8,6 +8,7 @@ mod costs;
 mod doctor;
 mod evaluation;
 mod fallbacks;
+mod flow;
 mod guardian;
 mod guardrails;
 mod harness;

@@ -152,16 +152,3 @@ fn a_broken_plugin_is_not_installed() {
         assert!(pawl.listed_skills().is_empty());
     }
 }
-
-#[tokio::test]
-async fn the_workflows_of_loaded_plugins_are_offered() {
-    let home = with_kit(TestPawl::bare()).with_file("kit/workflows/ship.toml", "");
-    home.skills(&["install", "./kit", "--yes"]).exits(0).says("workflows: ship");
-    let variables = [("HOME".into(), home.user_home().into())];
-    let pawl =
-        pawl_agent::Pawl::builder().directory(&home.work).environment(variables).build().await.unwrap();
-
-    let workflows = pawl.plugin_workflows().await.unwrap();
-
-    assert_eq!(workflows, [("kit".into(), home.folder_of("kit").join("workflows/ship.toml"))]);
-}

@@ -3,16 +3,18 @@
 //! Invariant: a run has at most one open approval, and nothing of the run goes on while it is open.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     approval::{About, Answer, Approval, Decision, Verdict},
+    event::Finished,
     policy::Rule,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Asking {
     /// Until the call that it is about has started or has a result.
-    latest: Option<(Approval, Option<Answer>)>,
+    latest: Option<(Approval, Option<Decision>)>,
     /// The hosts that were allowed, and refused, for this run.
     allowed_hosts: Vec<Rule>,
     refused_hosts: Vec<Rule>,
@@ -25,8 +27,21 @@ impl Asking {
 
     /// The approval that was given for exactly this call.
     pub fn approved(&self, about: &About) -> Option<&Approval> {
-        let (approval, answer) = self.latest.as_ref()?;
-        (approval.about == *about && answer.as_ref()?.verdict == Verdict::Approved).then_some(approval)
+        let (approval, answer) = self.own()?;
+        (approval.about == *about && answer.verdict == Verdict::Approved).then_some(approval)
+    }
+
+    /// What a person said to the child that works for this call.
+    pub fn for_child_of(&self, call: &str) -> Option<&Decision> {
+        let (approval, decision) = self.latest.as_ref()?;
+        let decision = decision.as_ref().filter(|decision| decision.answer.verdict != Verdict::Withdrawn);
+        decision.filter(|_| approval.child.is_some() && approval.about.call() == Some(call))
+    }
+
+    /// The latest approval and its answer, unless those are a child's.
+    fn own(&self) -> Option<(&Approval, &Answer)> {
+        let (approval, decision) = self.latest.as_ref().filter(|(approval, _)| approval.child.is_none())?;
+        Some((approval, &decision.as_ref()?.answer))
     }
 
     pub fn allowed_hosts(&self) -> &[Rule] {
@@ -39,18 +54,16 @@ impl Asking {
 
     /// What a person said when asked about a host for this call.
     pub fn remark(&self, id: &str) -> Option<String> {
-        let (Approval { about: About::Host { call, host }, .. }, Some(answer)) = self.latest.as_ref()? else {
+        let (Approval { about: About::Host { call, host }, .. }, answer) = self.own()? else {
             return None;
         };
         (call == id && !answer.text.is_empty())
             .then(|| format!("\nAsked about {host}, the user says: {}", answer.text))
     }
 
-    /// The id of the call that the answer settles, its result, and whether that is an error.
-    pub(super) fn result(&self) -> Option<(&str, String, bool)> {
-        let (Approval { about, .. }, Some(Answer { verdict, text, .. })) = self.latest.as_ref()? else {
-            return None;
-        };
+    /// The result of the call that the answer settles, but for the tool's name.
+    pub(super) fn result(&self) -> Option<Finished> {
+        let (Approval { about, .. }, Answer { verdict, text, .. }) = self.own()?;
         let reason = if text.is_empty() { String::new() } else { format!(" They say: {text}") };
         let (output, is_error) = match (about, verdict) {
             (About::Question { .. }, Verdict::Approved) if text.is_empty() => ("yes".into(), false),
@@ -64,13 +77,19 @@ impl Asking {
             (About::Call { .. }, Verdict::Expired) => {
                 ("not run: nobody approved this call in time.".into(), true)
             }
+            (About::Timer { .. }, Verdict::Approved) => ("the user cut the wait short".into(), false),
+            (About::Timer { .. }, Verdict::Denied) => {
+                (format!("not run: the user ended the wait.{reason}"), true)
+            }
             (About::Call { .. }, Verdict::Approved)
+            | (About::Timer { .. }, Verdict::Expired)
             | (_, Verdict::Withdrawn)
             | (About::Host { .. } | About::Plan, _) => {
                 return None;
             }
         };
-        Some((about.call()?, output, is_error))
+        let value = if *verdict == Verdict::Denied { json!({ "denied": text }) } else { Value::Null };
+        Some(Finished { id: about.call()?.into(), output, is_error, value, ..Finished::default() })
     }
 
     pub(super) fn on_requested(&mut self, approval: &Approval) {
@@ -78,7 +97,8 @@ impl Asking {
     }
 
     /// Returns the approval that this decides, if it is the open one.
-    pub(super) fn on_decided(&mut self, Decision { id, answer, .. }: &Decision) -> Option<Approval> {
+    pub(super) fn on_decided(&mut self, decision: &Decision) -> Option<Approval> {
+        let Decision { id, answer, .. } = decision;
         let approval = self.open().filter(|open| open.id == *id)?.clone();
         if let About::Host { .. } = approval.about {
             match answer.verdict {
@@ -87,7 +107,7 @@ impl Asking {
                 Verdict::Withdrawn => {}
             }
         }
-        self.latest = Some((approval.clone(), Some(answer.clone())));
+        self.latest = Some((approval.clone(), Some(decision.clone())));
         Some(approval)
     }
 

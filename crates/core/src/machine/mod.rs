@@ -4,6 +4,7 @@
 //! [`Session::apply`], so equal events must give equal effects.
 
 mod asking;
+mod calls;
 mod run;
 mod rut;
 mod taint;
@@ -13,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     asking::Asking,
-    run::{Run, Step},
+    calls::{Calls, Step},
+    run::Run,
     rut::Rut,
     taint::Taint,
     transcript::Transcript,
@@ -21,7 +23,9 @@ pub use self::{
 use crate::{
     approval::{About, Decision, Lasts, Verdict},
     budget::Tally,
+    compaction::cut,
     event::{Event, Finished, Outcome, Record},
+    flow::{Method, Ruling},
     hook::{Hooked, Moment},
     message::ToolCall,
     policy::Rule,
@@ -31,7 +35,10 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     CallModel,
-    /// Pass these calls through the gate, in order, starting as many as may run together.
+    /// Journal what the run's workflow, goal or team has decided.
+    Record(Box<Event>),
+    /// Pass these calls through the gate, in order, starting as many as may run together. Either all or none of
+    /// them are [`Calls::is_loose`].
     Admit(Vec<ToolCall>),
     Perform(Step),
     /// Find out what became of a call that an earlier process started.
@@ -64,7 +71,7 @@ pub struct Session {
 
 impl Session {
     /// Names the shape and meaning of a serialised `Session`. A snapshot of another format is ignored.
-    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/7");
+    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/8");
 
     /// The state after `records`, which are a session's first events. Unlike [`Self::apply`], this
     /// follows rewinds.
@@ -149,7 +156,13 @@ impl Session {
             Event::RunStarted(start) => {
                 self.abandon_calls();
                 self.earlier = self.tally();
-                self.run = Some(Run::new(record.run.clone(), start.clone()));
+                self.run = Some(Run::new(record.run.clone(), start.clone(), record.seq));
+                if let Some(Method::Flow(flow)) = start.conduct.as_ref().map(|conduct| &conduct.method) {
+                    // The addresses in a workflow are the user's words.
+                    let written = serde_json::json!(flow).to_string().replace("\\n", " ");
+                    let words = written.split(['"', '\\', ' ']).filter(|word| word.contains("://"));
+                    self.taint.on_user_words(&Vec::from_iter(words).join(" "));
+                }
             }
             Event::PromptSet(prompt) => self.transcript.set_prompt(prompt),
             Event::Noted { topic, text } => self.transcript.note(*topic, text),
@@ -164,10 +177,13 @@ impl Session {
             }
             Event::InputReceived(input) => {
                 self.abandon_calls();
-                self.taint.on_user_words(&input.text);
+                match &input.relayed {
+                    Some(relayed) => relayed.taint.iter().for_each(|source| self.taint.add(source)),
+                    None => self.taint.on_user_words(&input.text),
+                }
                 let run = self.run.as_ref().filter(|run| !run.is_finished());
                 self.transcript.push_input(input, run.filter(|run| !run.has_input()).map(Run::start));
-                self.with_run(|run| run.on_input(&input.caller.principal));
+                self.with_run(|run| run.on_input(input));
             }
             Event::CallRequested { call, caller } => {
                 self.abandon_calls();
@@ -210,7 +226,7 @@ impl Session {
             Event::ModelReplied { reply, .. } => {
                 self.abandon_calls();
                 if self.open_run().is_some() {
-                    self.taint.on_reply();
+                    self.taint.on_read();
                     self.transcript.push_reply(reply);
                     self.with_run(|run| run.on_reply(reply));
                 }
@@ -231,6 +247,13 @@ impl Session {
                 self.with_run(|run| run.on_finished(finished));
                 self.collect_results();
             }
+            Event::ChildReported(report) => self.with_run(|run| run.on_child_reported(report)),
+            Event::StepStarted(_)
+            | Event::StepFinished(_)
+            | Event::JudgingStarted { .. }
+            | Event::Judged(_)
+            | Event::Planned(_)
+            | Event::MessageSent(_) => self.on_scripted(&record.event),
             Event::RunResumed { model, limits, .. } => {
                 self.run.iter_mut().for_each(Run::reopen_if_stopped);
                 self.with_run(|run| run.on_resumed(model, *limits));
@@ -247,9 +270,38 @@ impl Session {
             Event::RunCancelling { reason } => self.with_run(|run| run.on_cancelling(*reason)),
             Event::RunFinished(outcome) => {
                 self.abandon_calls();
+                if self.open_run().is_some_and(|run| run.has_input() && !run.start().converses()) {
+                    self.tell_of(outcome);
+                }
                 self.with_run(|run| run.on_run_finished(outcome));
             }
         }
+    }
+
+    fn on_scripted(&mut self, event: &Event) {
+        let Some(run) = self.open_run().filter(|run| run.start().conduct.is_some()) else { return };
+        let remark = match event {
+            Event::Judged(judged) if judged.verdict == Ruling::Retry => Some(judged.feedback.clone()),
+            Event::Planned(plan) => Some(format!("A plan for this task:\n{}\n", plan.lines().join("\n"))),
+            _ => None,
+        };
+        let remark = remark.filter(|_| run.start().converses());
+        self.abandon_calls();
+        self.taint.on_read();
+        self.with_run(|run| run.on_scripted(event, remark.is_some()));
+        remark.iter().for_each(|words| self.transcript.push_remark(words));
+    }
+
+    /// Lets a later conversation in this session know what came of a run that its model had no part in.
+    fn tell_of(&mut self, outcome: &Outcome) {
+        let why = outcome.error.iter().map(|error| format!(": {}", error.message)).collect::<String>();
+        let mut words = format!(
+            "That was done without you, and {}{why}. Its result:\n{}",
+            outcome.status.as_str(),
+            outcome.text
+        );
+        cut(&mut words, crate::tool::MAX_OUTPUT, "left out");
+        self.transcript.push_remark(&words);
     }
 
     fn on_decided(&mut self, decision: &Decision) {
@@ -291,7 +343,7 @@ impl Session {
         }
     }
 
-    /// Gives every open call a result, so that the transcript is valid whatever events come.
+    /// Gives every open call of the model a result, so that the transcript is valid whatever events come.
     fn abandon_calls(&mut self) {
         self.with_run(Run::abandon_calls);
         self.collect_results();

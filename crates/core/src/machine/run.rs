@@ -1,4 +1,4 @@
-//! One run: its turns, and the calls of its latest reply.
+//! One run: its turns, what it does next, and how it ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,18 +6,24 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Asking, Effect, Rut, rut};
+use super::{
+    Asking, Calls, Effect, Rut, Step,
+    calls::{NOT_RUN, OpenCall, refusal},
+    rut,
+};
 use crate::{
     approval::{About, Approval, Decision, Verdict},
-    budget::{Budget, Tally, Used},
+    budget::{Budget, Measure, Tally, Used},
+    delegation::{ChildReport, POSTING},
     event::{
-        CancelReason, EffectClass, Failure, Finished, Guarded, Limits, Outcome, RunStart, Started, Status,
-        Waiting,
+        CancelReason, EffectClass, Event, Failure, Finished, Guarded, Input, Limits, Outcome, RunStart,
+        Started, Status, Waiting,
     },
+    flow::{Ending, Post, Script, StepStarted},
     guardrail::Stage,
-    hook::{Hooked, Moment, Reaction},
+    hook::{Hooked, Moment},
     memory::Scope,
-    message::{Reply, Stop, ToolCall, ToolResult, Usage},
+    message::{Attachment, Reply, Stop, ToolCall, ToolResult, Usage},
     model::{AnswerShape, ErrorKind},
     tool::OUTCOME_UNKNOWN,
 };
@@ -32,8 +38,6 @@ const MAX_REPAIRS: u32 = 3;
 
 /// How often hooks may send a run that has answered back to work.
 const MAX_SENT_BACK: u32 = 8;
-
-const NOT_RUN: &str = "not run: the run ended before this call started.";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -56,13 +60,16 @@ pub struct Run {
     repairs: u32,
     /// Why the latest reply ended; `None` while the model has yet to answer.
     stop: Option<Stop>,
-    calls: Vec<OpenCall>,
-    /// For each inner call among `calls`, the call that made it.
-    makers: BTreeMap<String, String>,
-    /// Each of those as it was made. Its maker knows it by that, whatever a hook changes.
-    made: BTreeMap<String, ToolCall>,
-    /// What hooks said of calls before they started.
-    hooked: BTreeMap<String, Reaction>,
+    calls: Calls,
+    /// Its workflow, goal or team.
+    script: Option<Script>,
+    /// The files that came with its task, if children work on that.
+    attachments: Vec<Attachment>,
+    /// What the child of each open call has used, and how many children its model has started.
+    children: BTreeMap<String, Tally>,
+    spawned: u32,
+    /// What it has written to its team.
+    posts: Vec<Post>,
     sent_back: u32,
     /// Whether `calls` is one call by a person, whose result is the run's.
     direct: bool,
@@ -83,31 +90,10 @@ pub struct Run {
     outcome: Option<Outcome>,
 }
 
-/// A call whose intent is journaled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub call: ToolCall,
-    /// Of the `tool_started` event.
-    pub seq: u64,
-    pub started: Started,
-    /// The inner calls that have their results.
-    pub inner: Vec<(ToolCall, Finished)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum OpenCall {
-    Pending(ToolCall),
-    Started(Step),
-    /// Started by a process that is gone, or left running while a person was asked.
-    Interrupted(Step),
-    /// It goes on when its inner call has a result.
-    Suspended(Step),
-    Done(ToolResult),
-}
-
 impl Run {
-    pub(super) fn new(id: String, start: RunStart) -> Self {
-        Self { id, planning: start.plan, start, ..Self::default() }
+    pub(super) fn new(id: String, start: RunStart, seq: u64) -> Self {
+        let script = start.conduct.clone().map(|conduct| Script::new(conduct, seq));
+        Self { id, planning: start.plan, script, start, ..Self::default() }
     }
 
     pub fn id(&self) -> &str {
@@ -126,8 +112,9 @@ impl Run {
         &self.asking
     }
 
+    /// Whether it may change nothing: its plan has yet to be accepted, or it is a child that only looks.
     pub fn is_planning(&self) -> bool {
-        self.planning
+        self.planning || self.start.parent.as_ref().is_some_and(|parent| parent.read_only)
     }
 
     /// Whose memories the run sees and writes.
@@ -152,12 +139,13 @@ impl Run {
     }
 
     pub fn used(&self) -> Used {
-        let Tally { usage, usd, .. } = self.tally;
+        let Tally { usage, usd, .. } = self.tally();
         Used { turns: self.turns, tokens: usage.total(), ms: self.ms, usd: usd.unwrap_or(0.0) }
     }
 
+    /// With that of its children.
     pub fn tally(&self) -> Tally {
-        self.tally
+        self.children.values().fold(self.tally, |sum, child| sum + *child)
     }
 
     /// Who gave it its input.
@@ -173,31 +161,50 @@ impl Run {
         self.hinted.contains(about)
     }
 
-    /// Whether a limit ended it between two turns, so that it can go on.
+    /// Whether a limit ended it between two turns or steps, so that it can go on.
     pub fn is_stopped(&self) -> bool {
-        self.stop.is_none() && self.outcome.as_ref().is_some_and(|outcome| outcome.status == Status::Stopped)
+        (self.stop.is_none() || self.calls.are_errands())
+            && !self.is_ending()
+            && self.outcome.as_ref().is_some_and(|outcome| outcome.status == Status::Stopped)
     }
 
     pub fn links_followed(&self) -> u32 {
         self.links_followed
     }
 
-    /// The call of the latest reply that has this id and no result yet.
-    pub fn open_call(&self, id: &str) -> Option<&ToolCall> {
-        self.calls.iter().filter_map(OpenCall::unanswered).find(|call| call.id == id)
+    pub fn calls(&self) -> &Calls {
+        &self.calls
     }
 
-    /// The calls within which this one was made, the outermost first.
-    pub fn makers_of(&self, id: &str) -> Vec<&ToolCall> {
-        let ids = std::iter::successors(self.makers.get(id), |id| self.makers.get(*id));
-        let mut makers: Vec<_> = ids.filter_map(|id| self.open_call(id)).collect();
-        makers.reverse();
-        makers
+    pub fn attachments(&self) -> &[Attachment] {
+        &self.attachments
     }
 
-    /// What hooks said of a call before it started, if any ran.
-    pub fn hooked(&self, id: &str) -> Option<&Reaction> {
-        self.hooked.get(id)
+    /// What the child of this call had used when it last reported.
+    pub fn child_tally(&self, call: &str) -> Tally {
+        self.children.get(call).copied().unwrap_or_default()
+    }
+
+    pub fn spawned(&self) -> u32 {
+        self.spawned
+    }
+
+    pub fn posts(&self) -> &[Post] {
+        &self.posts
+    }
+
+    /// Whether it only lets its open calls end.
+    pub fn is_ending(&self) -> bool {
+        self.is_cut_short() || self.script.as_ref().is_some_and(|script| script.ending().is_some())
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.cancelling.is_some() || self.blocked.is_some()
+    }
+
+    /// What its workflow, goal or team wants journaled next.
+    pub fn due(&self) -> Option<&Event> {
+        self.script.as_ref()?.due().filter(|_| !self.is_cut_short())
     }
 
     pub fn times_sent_back(&self) -> u32 {
@@ -213,7 +220,8 @@ impl Run {
         let between_steps = self.asked && self.calls.is_empty() && self.asking.open().is_none();
         let has_room = || self.start.limits.budgets().all(|budget| budget.share(self.used()) < 1.0);
         between_steps
-            && self.cancelling.is_none()
+            && !self.is_ending()
+            && self.script.as_ref().is_none_or(Script::is_resting)
             && self.ending().is_none_or(|outcome| outcome.status == Status::Completed && has_room())
     }
 
@@ -243,8 +251,8 @@ impl Run {
             let status = if waiting.is_some() { Status::Waiting } else { Status::Running };
             Outcome {
                 waiting,
-                cost_usd: self.tally.cost_usd(),
-                ..Outcome::new(status, self.text.clone(), self.tally.usage, None)
+                cost_usd: self.tally().cost_usd(),
+                ..Outcome::new(status, self.text.clone(), self.tally().usage, None)
             }
         })
     }
@@ -258,53 +266,97 @@ impl Run {
         if self.asking.open().is_some() {
             return vec![Effect::Wait(self.outcome())];
         }
-        if let Some((id, output, is_error)) = self.asking.result()
-            && let Some(call) = self.open_call(id)
+        if let Some(settled) = self.asking.result()
+            && let Some(call) = self.calls.get(&settled.id)
         {
-            return vec![Effect::Settle(Finished { is_error, ..refusal(call, &output) })];
+            let value = if self.calls.is_errand(&call.id) { settled.value } else { Value::Null };
+            return vec![Effect::Settle(Finished { name: call.name.clone(), value, ..settled })];
         }
-        if self.calls.is_empty() {
-            return vec![match self.ending() {
-                None => Effect::CallModel,
-                Some(outcome) if self.planning && outcome.status == Status::Completed => Effect::ProposePlan,
-                Some(outcome) if self.start.schema.is_some() && outcome.status == Status::Completed => match self.checked.clone() {
-                    None => Effect::CheckAnswer,
-                    Some(Ok(value)) => self.finish(Outcome { value: Some(value), ..outcome }),
-                    Some(Err(fault)) => self.finish(self.ended(
-                        Status::Failed,
-                        ErrorKind::Schema,
-                        format!("the answer does not fit the schema after {MAX_REPAIRS} repairs: {fault}. Simplify the schema, or choose a stronger model"),
-                    )),
-                },
-                Some(outcome) => self.finish(outcome),
-            }];
+        if let Some(event) = self.due() {
+            return vec![Effect::Record(Box::new(event.clone()))];
         }
-        if let (true, [OpenCall::Done(result)]) = (self.direct, self.calls.as_slice()) {
-            return vec![self.finish(self.outcome_of(result))];
+        match self.calls.all() {
+            [] => vec![self.between_calls()],
+            [OpenCall::Done(result)] if self.direct => vec![self.finish(self.outcome_of(result))],
+            _ => self.for_calls(),
         }
-        let mut underway = Vec::new();
-        let mut pending = Vec::new();
-        for call in &self.calls {
-            match call {
-                // Later calls of the reply wait until the earlier ones have made all their inner calls.
-                OpenCall::Pending(call) if self.makers.is_empty() || self.makers.contains_key(&call.id) => {
-                    pending.push(call)
-                }
-                OpenCall::Started(step) => underway.push(Effect::Perform(step.clone())),
-                OpenCall::Interrupted(step) => underway.push(self.after_interruption(step)),
-                OpenCall::Pending(_) | OpenCall::Suspended(_) | OpenCall::Done(_) => {}
+    }
+
+    fn between_calls(&self) -> Effect {
+        if let Some(ending) = self.script.as_ref().and_then(Script::ending) {
+            return self.finish(self.outcome_at(ending));
+        }
+        let Some(outcome) = self.ending() else { return Effect::CallModel };
+        if outcome.status != Status::Completed {
+            return self.finish(outcome);
+        }
+        let value = match (&self.start.schema, self.checked.clone()) {
+            _ if self.planning => return Effect::ProposePlan,
+            (None, _) => None,
+            (Some(_), None) => return Effect::CheckAnswer,
+            (Some(_), Some(Ok(value))) => Some(value),
+            (Some(_), Some(Err(fault))) => {
+                let message = format!(
+                    "the answer does not fit the schema after {MAX_REPAIRS} repairs: {fault}. Simplify the schema, or \
+                     choose a stronger model"
+                );
+                return self.finish(self.ended(Status::Failed, ErrorKind::Schema, message));
             }
+        };
+        match self.script.as_ref().and_then(Script::submission) {
+            Some(event) => Effect::Record(Box::new(event)),
+            None => self.finish(Outcome { value, ..outcome }),
         }
-        let settle_all = |why| pending.iter().map(|call| Effect::Settle(refusal(call, why))).collect();
-        if !underway.is_empty() {
-            underway
-        } else if self.cancelling.is_some() || self.blocked.is_some() || self.stop == Some(Stop::Refusal) {
-            settle_all(NOT_RUN)
-        } else if self.stop == Some(Stop::MaxTokens) {
-            settle_all(CUT_OFF)
-        } else {
-            vec![Effect::Admit(pending.into_iter().cloned().collect())]
+    }
+
+    fn for_calls(&self) -> Vec<Effect> {
+        let underway = self.calls.all().iter().filter_map(|call| match call {
+            OpenCall::Started(step) => Some(Effect::Perform(step.clone())),
+            OpenCall::Interrupted(step) => Some(self.after_interruption(step)),
+            OpenCall::Pending(_) | OpenCall::Suspended(_) | OpenCall::Done(_) => None,
+        });
+        let mut effects = Vec::from_iter(underway);
+        let refused = match self.stop {
+            _ if self.is_ending() => Some(NOT_RUN),
+            Some(Stop::Refusal) => Some(NOT_RUN),
+            Some(Stop::MaxTokens) => Some(CUT_OFF),
+            Some(Stop::End | Stop::ToolCalls) | None => None,
+        };
+        let is_idle = effects.is_empty();
+        if let Some(why) = refused {
+            effects.extend(
+                self.calls.pending().filter(|_| is_idle).map(|call| Effect::Settle(refusal(call, why))),
+            );
+            return effects;
         }
+        // Two changes of one file must not overlap, and such calls are quick.
+        let is_writing = !is_idle && self.calls.steps().any(|step| !step.started.intent.files.is_empty());
+        let is_late =
+            |budget: &Budget| budget.measure == Measure::Seconds && budget.share(self.used()) >= 1.0;
+        let late = self.start.limits.budgets().find(is_late);
+        let may_start = |call: &&ToolCall| {
+            (is_idle || self.calls.is_loose(&call.id) && !is_writing)
+                && !(late.is_some() && self.calls.is_errand(&call.id))
+        };
+        match (Vec::from_iter(self.calls.pending().filter(may_start).cloned()), late) {
+            (none, Some(budget)) if none.is_empty() && is_idle => {
+                effects.push(self.finish(self.ended(Status::Stopped, ErrorKind::Limit, budget.reached())));
+            }
+            (none, _) if none.is_empty() => {}
+            (calls, _) => effects.push(Effect::Admit(calls)),
+        }
+        effects
+    }
+
+    fn outcome_at(&self, Ending { text, value, criteria, error }: &Ending) -> Outcome {
+        let status = match error.as_ref().map(|error| error.kind) {
+            None => Status::Completed,
+            Some(ErrorKind::Limit) => Status::Stopped,
+            Some(_) => Status::Failed,
+        };
+        let checked = self.checked.clone().and_then(Result::ok).filter(|_| error.is_none());
+        let (text, value) = (text.clone(), checked.or_else(|| value.clone()));
+        Outcome { status, text, value, criteria: criteria.clone(), error: error.clone(), ..self.outcome() }
     }
 
     fn finish(&self, outcome: Outcome) -> Effect {
@@ -340,8 +392,10 @@ impl Run {
         if let Some(why) = &self.blocked {
             return Some(self.ended(Status::Failed, ErrorKind::Guardrail, why));
         }
-        // A plan is no answer, so a run that has made one can still be cancelled.
-        match (self.stop.filter(|_| !(self.planning && self.cancelling.is_some())), self.cancelling) {
+        // A plan is no answer, nor is one that has yet to be judged, so such a run can still be cancelled.
+        let is_open = self.planning || self.script.as_ref().and_then(Script::submission).is_some();
+        let stop = self.stop.or(self.has_handed_off().then_some(Stop::End));
+        match (stop.filter(|_| !(is_open && self.cancelling.is_some())), self.cancelling) {
             (Some(Stop::End | Stop::ToolCalls), _) => {
                 Some(Outcome { status: Status::Completed, ..self.outcome() })
             }
@@ -360,6 +414,7 @@ impl Run {
                 cancelled("the run was interrupted, and new input replaced it")
             }
             (None, None) if !self.asked => cancelled("the run was cut off before its input"),
+            (None, None) if !self.start.converses() => cancelled("the run was cut off from its steps"),
             (None, None) => {
                 let reached = limits.budgets().find(|budget| budget.share(self.used()) >= 1.0);
                 reached.map(Budget::reached).or_else(|| self.rut.verdict()).and_then(stopped)
@@ -367,15 +422,19 @@ impl Run {
         }
     }
 
-    pub(super) fn on_input(&mut self, principal: &str) {
-        self.principal = principal.into();
+    pub(super) fn on_input(&mut self, input: &Input) {
+        self.principal.clone_from(&input.caller.principal);
+        if let Some(script) = self.script.as_mut().filter(|_| !self.asked) {
+            self.attachments.clone_from(&input.attachments);
+            script.on_task(&input.text);
+        }
         (self.stop, self.checked, self.asked) = (None, None, true);
     }
 
     pub(super) fn on_call_requested(&mut self, call: &ToolCall, principal: &str) {
         principal.clone_into(&mut self.principal);
         self.direct = true;
-        self.calls = vec![OpenCall::Pending(call.clone())];
+        self.calls.set(std::slice::from_ref(call));
     }
 
     pub(super) fn on_reply(&mut self, reply: &Reply) {
@@ -385,7 +444,7 @@ impl Run {
         self.digest = rut::digest(&reply.tool_calls);
         self.text.clone_from(&reply.text);
         self.stop = Some(reply.stop);
-        self.calls = reply.tool_calls.iter().cloned().map(OpenCall::Pending).collect();
+        self.calls.set(&reply.tool_calls);
     }
 
     pub(super) fn on_spent(&mut self, usage: Usage, cost_usd: Option<f64>) {
@@ -411,7 +470,7 @@ impl Run {
     pub(super) fn on_asked(&mut self, approval: &Approval) {
         self.restarts = 0;
         self.asking.on_requested(approval);
-        self.interrupt_calls();
+        self.calls.interrupt();
     }
 
     /// Returns the approval that this decides, if it is the open one.
@@ -422,6 +481,7 @@ impl Run {
                 (decision.answer.verdict == Verdict::Approved, !decision.answer.text.is_empty());
             // After a bare no, the plan is the run's answer.
             self.start.schema.take_if(|_| !approved && !revise);
+            self.script.take_if(|_| !approved && !revise);
             self.planning = !approved && revise;
             self.stop = self.stop.filter(|_| !approved && !revise);
         }
@@ -457,91 +517,68 @@ impl Run {
             (Moment::Message, Some(why), _) => {
                 self.blocked = Some(format!("a hook blocked the message: {why}"))
             }
-            (Moment::Finish, Some(_), _) if self.sent_back < MAX_SENT_BACK && reaction.halt.is_none() => {
+            (Moment::Finish, Some(_), _)
+                if self.sent_back < MAX_SENT_BACK && reaction.halt.is_none() && self.start.converses() =>
+            {
+                self.script.iter_mut().for_each(Script::reopen);
                 (self.sent_back, self.stop, self.checked) = (self.sent_back + 1, None, None);
             }
-            (Moment::BeforeTool, _, Some((id, tool))) => {
-                let pending = self.calls.iter_mut().find_map(|open| match open {
-                    OpenCall::Pending(call) if call.id == *id => Some(call),
-                    _ => None,
-                });
-                if let Some((call, arguments)) = pending.zip(reaction.arguments.clone()) {
-                    (call.name, call.arguments) = (tool.clone(), arguments);
-                }
-                let said = self.hooked.entry(id.clone()).or_default();
-                said.blocked = said.blocked.take().or_else(|| reaction.blocked.clone());
-                said.ask = said.ask.take().or_else(|| reaction.ask.clone());
-                said.allow |= reaction.allow;
-                said.context += &reaction.context;
-            }
+            (Moment::BeforeTool, _, Some((id, tool))) => self.calls.on_hooked(id, tool, reaction),
             _ => {}
         }
     }
 
     pub(super) fn on_call_made(&mut self, by: &str, call: &ToolCall) {
-        let found = self.calls.iter().enumerate().find_map(|(at, open)| match open {
-            OpenCall::Started(step) | OpenCall::Interrupted(step) if step.call.id == by => {
-                Some((at, step.clone()))
-            }
-            _ => None,
-        });
-        if let Some((at, step)) = found.filter(|_| self.open_call(&call.id).is_none()) {
+        if self.calls.on_made(by, call) {
             self.restarts = 0;
-            self.makers.insert(call.id.clone(), by.into());
-            self.made.insert(call.id.clone(), call.clone());
-            self.calls.splice(at..=at, [OpenCall::Pending(call.clone()), OpenCall::Suspended(step)]);
         }
     }
 
     pub(super) fn on_started(&mut self, seq: u64, started: &Started) {
         self.asking.on_call_moved(&started.id);
         self.links_followed += u32::from(started.gate.follows);
-        self.scanning |= started.intent.unlisted_files;
-        for open in &mut self.calls {
-            if let OpenCall::Pending(call) = open
-                && call.id == started.id
-            {
-                *open = OpenCall::Started(Step {
-                    call: call.clone(),
-                    seq,
-                    started: started.clone(),
-                    inner: Vec::new(),
-                });
-                return;
-            }
-        }
+        self.scanning |= started.intent.unlisted_files && self.start.parent.is_none();
+        let is_own = !self.calls.is_errand(&started.id) && !self.calls.is_within_delegation(&started.id);
+        self.spawned += u32::from(started.gate.delegates && is_own);
+        self.calls.on_started(seq, started);
     }
 
     pub(super) fn on_finished(&mut self, finished: &Finished) {
         self.restarts = 0;
         self.asking.on_call_moved(&finished.id);
-        self.hooked.remove(&finished.id);
-        if let Some(maker) = self.makers.remove(&finished.id) {
-            return self.on_inner_finished(&maker, finished);
+        self.tally = self.tally + self.children.remove(&finished.id).unwrap_or_default();
+        if let Some(post) = POSTING
+            .contains(&finished.name.as_str())
+            .then(|| Post::deserialize(&finished.value).ok())
+            .flatten()
+        {
+            // Work can be handed to only one.
+            self.posts.push(Post { handoff: post.handoff && !self.has_handed_off(), ..post });
         }
-        for open in &mut self.calls {
-            if let Some(call) = open.unanswered().filter(|call| call.id == finished.id) {
-                *open = OpenCall::Done(ToolResult {
-                    attachments: finished.attachments.clone(),
-                    ..result(call, &finished.output, finished.is_error)
-                });
-                return;
-            }
+        if self.calls.on_finished(finished) && !self.is_cut_short() {
+            self.script.iter_mut().for_each(|script| script.on_result(finished));
         }
     }
 
-    fn on_inner_finished(&mut self, maker: &str, finished: &Finished) {
-        let Some(call) = self.made.remove(&finished.id) else { return };
-        self.calls.retain(|open| open.unanswered().is_none_or(|open| open.id != call.id));
-        for open in &mut self.calls {
-            if let OpenCall::Suspended(step) = open
-                && step.call.id == maker
-            {
-                step.inner.push((call, finished.clone()));
-                *open = OpenCall::Started(step.clone());
-                return;
-            }
+    fn has_handed_off(&self) -> bool {
+        self.posts.iter().any(|post| post.handoff)
+    }
+
+    pub(super) fn on_child_reported(&mut self, report: &ChildReport) {
+        self.restarts = 0;
+        self.children.insert(report.call.clone(), report.tally);
+    }
+
+    /// `has_the_word` says that the run's own model is told of this, and goes on.
+    pub(super) fn on_scripted(&mut self, event: &Event, has_the_word: bool) {
+        self.restarts = 0;
+        if let Event::StepStarted(StepStarted { call: Some(call), timeout_s, .. }) = event {
+            self.calls.add_errand(call, *timeout_s);
         }
+        if has_the_word {
+            (self.stop, self.checked, self.repairs) = (None, None, 0);
+        }
+        self.script.iter_mut().for_each(|script| script.on_recorded(event, &self.text));
     }
 
     pub(super) fn on_files_compared(&mut self) {
@@ -549,22 +586,16 @@ impl Run {
     }
 
     pub(super) fn on_branched(&mut self) {
-        (self.scanning, self.cancelling, self.restarts) = (false, None, MAX_RESTARTS);
+        (self.scanning, self.cancelling) = (false, None);
         self.asking = Asking::default();
+        self.calls.lost_errands().iter().for_each(|lost| self.on_finished(lost));
+        self.restarts = MAX_RESTARTS;
     }
 
     pub(super) fn on_resumed(&mut self, model: &str, limits: Limits) {
         (self.start.model, self.start.limits) = (model.to_owned(), limits);
         self.restarts = self.restarts.saturating_add(1);
-        self.interrupt_calls();
-    }
-
-    fn interrupt_calls(&mut self) {
-        for open in &mut self.calls {
-            if let OpenCall::Started(step) = open {
-                *open = OpenCall::Interrupted(step.clone());
-            }
-        }
+        self.calls.interrupt();
     }
 
     pub(super) fn on_cancelling(&mut self, reason: CancelReason) {
@@ -578,69 +609,21 @@ impl Run {
         self.outcome = Some(outcome.clone());
     }
 
+    /// Errands stay: no message waits for their results, and a limit may have only paused them.
     pub(super) fn abandon_calls(&mut self) {
         self.asking.abandon();
-        self.hooked.clear();
-        self.made.clear();
-        let inner = std::mem::take(&mut self.makers);
-        self.calls.retain(|open| open.unanswered().is_none_or(|call| !inner.contains_key(&call.id)));
-        for open in &mut self.calls {
-            match open {
-                OpenCall::Pending(call) => *open = OpenCall::Done(result(call, NOT_RUN, true)),
-                OpenCall::Started(step) | OpenCall::Interrupted(step) | OpenCall::Suspended(step) => {
-                    *open = OpenCall::Done(result(&step.call, OUTCOME_UNKNOWN, true));
-                }
-                OpenCall::Done(_) => {}
-            }
+        if !self.calls.are_errands() {
+            self.calls.abandon();
+            self.tally = self.tally();
+            self.children.clear();
         }
     }
 
     /// The results of the latest reply's calls, in its order, once all are in.
     pub(super) fn take_results(&mut self) -> Option<Vec<ToolResult>> {
-        if self.direct || self.calls.is_empty() || self.calls.iter().any(|open| open.unanswered().is_some()) {
-            return None;
-        }
+        let results = if self.direct { None } else { self.calls.take_results() }?;
         self.stop = self.stop.filter(|stop| *stop == Stop::Refusal);
-        let results = self.calls.drain(..).filter_map(|open| match open {
-            OpenCall::Done(result) => Some(result),
-            OpenCall::Pending(_)
-            | OpenCall::Started(_)
-            | OpenCall::Interrupted(_)
-            | OpenCall::Suspended(_) => None,
-        });
-        let results: Vec<_> = results.collect();
         self.rut.on_turn(&self.digest, &results);
         Some(results)
-    }
-}
-
-impl OpenCall {
-    fn unanswered(&self) -> Option<&ToolCall> {
-        match self {
-            Self::Pending(call) => Some(call),
-            Self::Started(step) | Self::Interrupted(step) | Self::Suspended(step) => Some(&step.call),
-            Self::Done(_) => None,
-        }
-    }
-}
-
-fn result(call: &ToolCall, output: &str, is_error: bool) -> ToolResult {
-    let output = if output.trim().is_empty() { "(no output)" } else { output };
-    ToolResult {
-        id: call.id.clone(),
-        name: call.name.clone(),
-        output: output.into(),
-        is_error,
-        attachments: Vec::new(),
-    }
-}
-
-fn refusal(call: &ToolCall, why: &str) -> Finished {
-    Finished {
-        id: call.id.clone(),
-        name: call.name.clone(),
-        output: why.into(),
-        is_error: true,
-        ..Finished::default()
     }
 }

@@ -34,6 +34,13 @@ impl Taint {
         (!self.read.is_empty()).then(|| self.read.join(", "))
     }
 
+    /// Likewise, with what has yet to be read.
+    pub fn any_source(&self) -> Option<String> {
+        let mut all = self.clone();
+        all.on_read();
+        all.source()
+    }
+
     pub fn is_clean(&self) -> bool {
         self.read.is_empty() && self.unread.is_empty()
     }
@@ -93,7 +100,8 @@ impl Taint {
         }
     }
 
-    pub(super) fn on_reply(&mut self) {
+    /// A model has replied, or a step has finished, so what was unread may be obeyed from now on.
+    pub(super) fn on_read(&mut self) {
         self.unread.drain(..).for_each(|source| remember(&mut self.read, source));
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     compaction::{Compaction, Summary, mention},
     event::{Input, Prompt, RunStart, Topic},
+    flow::{Goal, Method},
     hook::from_a_hook,
     memory::Recollection,
     message::{Message, Reply, ToolResult},
@@ -209,6 +210,14 @@ impl Transcript {
             text +=
                 &format!("[When this task is done, answer with only JSON that fits this schema: {schema}]\n");
         }
+        if let Some(conduct) = run.and_then(|run| run.conduct.as_ref()) {
+            text += &match &conduct.method {
+                Method::Flow(flow) => format!("[The workflow {} runs with this input.]\n", flow.name),
+                Method::Converse | Method::Outline | Method::Direct(_) | Method::Team(_) => {
+                    conduct.goal.iter().map(Goal::briefing).collect()
+                }
+            };
+        }
         if !text.is_empty() {
             text.push('\n');
         }
@@ -228,7 +237,12 @@ impl Transcript {
     }
 
     pub(super) fn push_hint(&mut self, hint: &str) {
-        self.push(Message::User { text: format!("[{hint}.]"), attachments: Vec::new() });
+        self.push_remark(&format!("{hint}."));
+    }
+
+    /// Words of pawl's own.
+    pub(super) fn push_remark(&mut self, words: &str) {
+        self.push(Message::User { text: format!("[{words}]"), attachments: Vec::new() });
     }
 
     pub(super) fn push_fault(&mut self, fault: &str) {

@@ -43,6 +43,8 @@ pub struct Assessment {
     pub reads: Option<Source>,
     /// Set if the call is not performed but answered by a person.
     pub question: Option<String>,
+    /// How long that stays open, if not as long as approvals do.
+    pub patience: Option<std::time::Duration>,
     /// What the tool found, such as the real path. It is journaled and comes back in `cx.clearance`,
     /// so that the call does what was judged even if files or settings change meanwhile.
     pub memo: Value,
@@ -60,6 +62,7 @@ impl Assessment {
             outbound: None,
             reads: None,
             question: None,
+            patience: None,
             memo: Value::Null,
         }
     }

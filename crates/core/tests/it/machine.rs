@@ -37,6 +37,7 @@ fn check(events: impl IntoIterator<Item = Event>, expected: Expect) {
         Effect::Settle(done) => {
             format!("settle {}: {}", done.id, done.output.split([',', '.']).next().unwrap())
         }
+        Effect::Record(event) => format!("record {}", json!(event)["type"]),
         Effect::ProposePlan => "propose_plan".to_owned(),
         Effect::CheckAnswer => "check_answer".to_owned(),
         Effect::Wait(outcome) => format!("wait {}", outcome.waiting.unwrap().id),
@@ -56,7 +57,7 @@ fn planning() -> Event {
 
 fn asked(about: About) -> Event {
     let (prompt, rule, grants, expires) = Default::default();
-    Event::ApprovalRequested(Approval { id: "q".into(), prompt, about, rule, grants, expires })
+    Event::ApprovalRequested(Approval { id: "q".into(), prompt, about, rule, grants, expires, child: None })
 }
 
 fn about(call: &str) -> About {
@@ -76,7 +77,7 @@ fn caller() -> Caller {
 }
 
 fn user() -> Event {
-    Event::InputReceived(Input { text: "go".into(), attachments: vec![], caller: caller() })
+    Event::InputReceived(Input { text: "go".into(), attachments: vec![], caller: caller(), relayed: None })
 }
 
 fn call(id: char) -> ToolCall {

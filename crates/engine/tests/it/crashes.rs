@@ -1,6 +1,10 @@
 use std::collections::BTreeSet;
 
-use crate::sim::{Broken, Flaw, Tally, simulate};
+use crate::sim::{
+    Broken, Flaw, Tally,
+    family::{self, Shape},
+    simulate,
+};
 
 const SEEDS: u64 = 30;
 
@@ -76,4 +80,37 @@ fn not_syncing_the_intent_is_caught() {
 #[test]
 fn acknowledging_before_the_sync_is_caught() {
     assert!(broken_by(Flaw::OnlyIntentSynced).contains(&Broken::AcknowledgedButLost));
+}
+
+fn check_family(shape: Shape, cases: &[&str]) {
+    let Tally { broken, counts } = family::simulate(shape, 0..6, 3, None);
+
+    println!("{counts:#?}");
+    assert!(broken.is_empty(), "{broken:#?}");
+    let always =
+        ["crash points", "crashes during recovery", "completed", "cancelled", "children", "commands joined"];
+    for case in always.iter().chain(cases) {
+        assert!(counts.get(case).is_some_and(|count| *count >= 3), "too few: {case}");
+    }
+}
+
+#[test]
+fn no_finished_step_of_a_workflow_runs_again() {
+    check_family(Shape::Workflow, &["commands lost", "commands started late", "failed"]);
+}
+
+#[test]
+fn no_child_starts_twice_or_is_left_behind() {
+    check_family(Shape::Children, &["approvals of children"]);
+}
+
+#[test]
+fn no_message_of_a_team_is_delivered_twice() {
+    check_family(Shape::Team, &["handoffs", "approvals of children"]);
+}
+
+#[test]
+fn a_family_that_does_not_sync_its_intents_is_caught() {
+    let broken = family::simulate(Shape::Team, 0..1, 6, Some(Flaw::IntentAfterEffect)).broken;
+    assert!(broken.contains_key(&Broken::EffectWithoutIntent), "{broken:#?}");
 }

@@ -96,7 +96,9 @@ impl View {
         let named = confinement.closed().into_iter().chain(temp.parent().map(Path::to_owned));
         let named: Vec<_> = named.chain(unlisted_secrets()).filter(|path| path.is_absolute()).collect();
         let closed: Vec<_> = named.iter().map(|path| follow(path).end).collect();
-        if closed.contains(&workspace) || workspace.parent().is_none() {
+        let is_swapped =
+            workspace != directory && directory.iter().any(|part| part == pawl_core::confinement::WORKTREES);
+        if closed.contains(&workspace) || workspace.parent().is_none() || is_swapped {
             let workspace = workspace.display();
             return Err(io::Error::other(format!(
                 "{workspace} can't be opened to commands; work in another folder"

@@ -115,7 +115,7 @@ impl Jobs {
             Err(error) => return self.folder.unclaim(number).map(|()| Err(explain(order, &error))),
         }
         // This overlaps with the shell's start-up. What can't be removed now is tried again on release.
-        for earlier in self.spent.extract_if(.., |earlier| *earlier < number) {
+        for earlier in self.spent.extract_if(.., |earlier| *earlier < number.min(order.keep_from)) {
             if self.folder.owed_to(earlier).is_none() {
                 self.folder.discard(earlier).ok();
             }

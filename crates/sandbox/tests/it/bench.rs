@@ -34,6 +34,7 @@ pub async fn job_in(root: &Path, number: u64, command: &str) -> Job {
         epoch: client(root).epoch(&session).await.unwrap(),
         session,
         run: "r1".into(),
+        keep_from: u64::MAX,
         number,
         command: command.into(),
         directory: root.into(),

@@ -23,6 +23,7 @@ use pawl_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use self::notes::notes;
 
@@ -93,6 +94,7 @@ impl Tool for Shell {
             session: cx.session.clone(),
             run: cx.run.clone(),
             number: cx.seq,
+            keep_from: cx.earliest_seq,
             epoch: cx.intent.memo.as_str().unwrap_or_default().into(),
             command: self.command,
             directory: cx.workspace.clone(),
@@ -125,6 +127,7 @@ impl Tool for Shell {
                 )));
             }
             JobState::Exited(0) if report.output.is_some() => None,
+            JobState::Exited(_) if cx.is_errand => None,
             JobState::Exited(0) => Some("succeeded (no output)".into()),
             JobState::TimedOut => Some(format!(
                 "timed out after {timeout_s} s and was ended. Raise `timeout_s`{}",
@@ -136,11 +139,15 @@ impl Tool for Shell {
                 Some(describe(state))
             }
         };
-        let text =
-            loss(&report).into_iter().chain(verdict).chain(notes(&report, cx)).collect::<Vec<_>>().join("\n");
+        let is_error = report.state != JobState::Exited(0);
+        // The output of a workflow's command is data.
+        let notes = notes(&report, cx).into_iter().filter(|_| is_error || !cx.is_errand);
+        let exit =
+            if let JobState::Exited(status) = report.state { json!({ "exit": status }) } else { json!({}) };
         Ok(Output {
-            text,
-            is_error: report.state != JobState::Exited(0),
+            text: loss(&report).into_iter().chain(verdict).chain(notes).collect::<Vec<_>>().join("\n"),
+            is_error,
+            value: if cx.is_errand { exit } else { Value::Null },
             spool: report.output,
             ..Output::default()
         })

@@ -17,18 +17,18 @@ pub struct Owner(pub Arc<Process>);
 
 impl Owner {
     /// Forgets ended jobs, so that a result which the engine had not synced by now is lost.
-    fn drop_ended(&self) {
-        self.0.state().outside.claims.values_mut().for_each(|claim| {
-            if claim.state != JobState::Running {
+    fn drop_ended(&self, job: &Job) {
+        self.0.state().outside.claims.iter_mut().for_each(|((session, number), claim)| {
+            if claim.state != JobState::Running && *session == job.session && *number < job.keep_from {
                 claim.state = JobState::Unknown;
             }
         });
     }
 
-    fn settle(&self, chosen: impl Fn(u64, &Claim) -> bool, state: JobState) {
+    fn settle(&self, of: &SessionId, chosen: impl Fn(u64, &Claim) -> bool, state: JobState) {
         let outside = &mut self.0.state().outside;
-        for (number, claim) in &mut outside.claims {
-            if claim.state == JobState::Running && chosen(*number, claim) {
+        for ((session, number), claim) in &mut outside.claims {
+            if claim.state == JobState::Running && session == of && chosen(*number, claim) {
                 claim.state = state;
                 outside.witnessed.insert(claim.tag.clone(), state);
             }
@@ -36,12 +36,12 @@ impl Owner {
     }
 
     fn start(&self, job: &Job) {
-        self.drop_ended();
-        self.0.take_effect(&job.command, job.number, EffectClass::Once);
+        self.drop_ended(job);
+        self.0.take_effect(&job.command, (&job.session, job.number), EffectClass::Once);
         let claim = Claim { run: job.run.clone(), tag: job.command.clone(), state: JobState::Running };
         let outside = &mut self.0.state().outside;
         outside.witnessed.insert(claim.tag.clone(), claim.state);
-        outside.claims.insert(job.number, claim);
+        outside.claims.insert((job.session.clone(), job.number), claim);
     }
 
     async fn between_boundaries(&self, name: &str, effect: impl FnOnce()) {
@@ -60,8 +60,10 @@ impl Commands for Owner {
         unreachable!()
     }
 
-    fn epoch<'a>(&'a self, _: &'a SessionId) -> Supervised<'a, String> {
-        Box::pin(async move { Ok(self.0.state().outside.epoch.to_string()) })
+    fn epoch<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, String> {
+        let outside = &self.0.state().outside;
+        let epoch = format!("{} {:?}", outside.reboots, outside.releases.get(session));
+        Box::pin(async move { Ok(epoch) })
     }
 
     fn run<'a>(&'a self, job: &'a Job, cancel: &'a CancellationToken) -> Supervised<'a, Report> {
@@ -75,7 +77,8 @@ impl Commands for Owner {
                 gap: None,
                 findings: None,
             };
-            let claimed = process.state().outside.claims.contains_key(&job.number);
+            let key = (job.session.clone(), job.number);
+            let claimed = process.state().outside.claims.contains_key(&key);
             if claimed {
                 process.count("commands joined", 1);
             } else if self.epoch(&job.session).await? != job.epoch {
@@ -91,8 +94,8 @@ impl Commands for Owner {
             process.count("commands ended", cancel.is_cancelled());
             let status = process.state().rng.i32(0..256);
             let end = if cancel.is_cancelled() { JobState::Ended } else { JobState::Exited(status) };
-            self.settle(|number, _| number == job.number, end);
-            let Claim { tag, state, .. } = process.state().outside.claims[&job.number].clone();
+            self.settle(&job.session, |number, _| number == job.number, end);
+            let Claim { tag, state, .. } = process.state().outside.claims[&key].clone();
             Ok(report(tag, state))
         })
     }
@@ -105,20 +108,21 @@ impl Commands for Owner {
         Box::pin(async { Ok(None) })
     }
 
-    fn end<'a>(&'a self, _: &'a SessionId, which: Jobs<'a>) -> Supervised<'a, ()> {
+    fn end<'a>(&'a self, session: &'a SessionId, which: Jobs<'a>) -> Supervised<'a, ()> {
         let chosen =
             move |number, claim: &Claim| which == Jobs::Number(number) || which == Jobs::OfRun(&claim.run);
         Box::pin(async move {
-            self.between_boundaries("ending commands", || self.settle(chosen, JobState::Ended)).await;
+            self.between_boundaries("ending commands", || self.settle(session, chosen, JobState::Ended))
+                .await;
             Ok(())
         })
     }
 
-    fn release<'a>(&'a self, _: &'a SessionId) -> Supervised<'a, ()> {
+    fn release<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, ()> {
         let release = || {
             let outside = &mut self.0.state().outside;
-            outside.claims.retain(|_, claim| claim.state == JobState::Running);
-            outside.epoch += 1;
+            outside.claims.retain(|(of, _), claim| of != session || claim.state == JobState::Running);
+            *outside.releases.entry(session.clone()).or_default() += 1;
         };
         Box::pin(async move {
             self.between_boundaries("releasing commands", release).await;
@@ -127,7 +131,7 @@ impl Commands for Owner {
     }
 
     fn forget<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, ()> {
-        self.settle(|_, _| true, JobState::Ended);
+        self.settle(session, |_, _| true, JobState::Ended);
         Commands::release(self, session)
     }
 }

@@ -6,6 +6,7 @@
 
 mod audit;
 mod commands;
+pub mod family;
 mod journal;
 mod model;
 mod process;
@@ -44,6 +45,11 @@ pub enum Broken {
     NeverEnded,
     StateDiffers,
     ReplayDiffers,
+    FinishedStepRanAgain,
+    DeliveredTwice,
+    NotDelivered,
+    WorkLeftOut,
+    UsageDiffers,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -80,7 +80,7 @@ impl Generator {
 }
 
 /// Whether the user speaks first and the model not last, and each call has its own id and one result, in order.
-fn is_valid(messages: &[Message]) -> bool {
+pub fn is_valid(messages: &[Message]) -> bool {
     let (mut open, mut ids): (&[ToolCall], _) = (&[], BTreeSet::new());
     let in_order = messages.iter().all(|message| {
         let calls = std::mem::take(&mut open);

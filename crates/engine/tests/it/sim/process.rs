@@ -74,7 +74,7 @@ impl Job {
                 recalled: Vec::new(),
                 system: format!("{} turns", self.turns),
                 facts: vec![(Topic::Date, self.run.clone())],
-                input: Input { text: plan.words(), attachments: Vec::new(), caller },
+                input: Input { text: plan.words(), attachments: Vec::new(), caller, relayed: None },
                 taint: None,
             },
         };
@@ -189,7 +189,7 @@ impl Process {
         }
     }
 
-    async fn open(self: &Arc<Self>) -> Tape {
+    pub async fn open(self: &Arc<Self>) -> Tape {
         Tape::open(Arc::new(Disk::new(self.clone())), self.session.clone()).await.unwrap()
     }
 
@@ -296,9 +296,11 @@ impl Process {
         }
     }
 
-    fn engine(self: &Arc<Self>) -> Engine {
+    pub fn engine(self: &Arc<Self>) -> Engine {
         Engine {
             memorisers: Vec::new(),
+            crew: None,
+            errand_tools: Vec::new(),
             models: Chain {
                 routes: vec![Route {
                     model: Arc::new(model::Generator(self.clone())),

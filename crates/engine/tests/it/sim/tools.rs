@@ -2,10 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use pawl_core::{
     BoxFuture,
     commands::{Job, JobState},
-    event::{EffectClass, Event, Intent},
+    event::{EffectClass, Event, Intent, Record},
+    id::SessionId,
+    journal::Journal,
     message::ToolSpec,
     policy::{Assessment, Tier},
     tool::{AnyTool, Call, OUTCOME_UNKNOWN, Output, ToolContext, ToolError},
@@ -70,10 +73,16 @@ pub fn printed(tag: &str, state: JobState) -> String {
 
 impl Process {
     /// Changes the world, on behalf of the intent at `seq`. Returns how often that has now happened.
-    pub fn take_effect(&self, tag: &str, seq: u64, class: EffectClass) -> u32 {
-        let intended = self
-            .journal
-            .has_synced(|record| record.seq == seq && matches!(record.event, Event::ToolStarted(_)));
+    pub fn take_effect(&self, tag: &str, (session, seq): (&SessionId, u64), class: EffectClass) -> u32 {
+        let intended = self.journal.has_synced(|record| {
+            record.seq == seq && record.session == *session && matches!(record.event, Event::ToolStarted(_))
+        });
+        let since =
+            self.journal.read(session, seq.saturating_sub(1), usize::MAX).now_or_never().unwrap().unwrap();
+        if let Some(Event::ToolStarted(started)) = since.first().map(|record| &record.event) {
+            let ends = |record: &Record| matches!(&record.event, Event::ToolFinished(finished) if finished.id == started.id);
+            self.require(!since.iter().any(ends), Broken::FinishedStepRanAgain, || format!("call {tag}"));
+        }
         self.require(intended, Broken::EffectWithoutIntent, || format!("call {tag}, event {seq}"));
         let times =
             *self.state().outside.effects.entry(tag.into()).and_modify(|times| *times += 1).or_insert(1);
@@ -156,7 +165,7 @@ impl Call for Simulated {
                     let approved =
                         self.kind != Kind::Guarded || process.state().outside.approved.contains(&self.tag);
                     process.require(approved, Broken::EffectWithoutApproval, || self.tag.clone());
-                    let times = process.take_effect(&self.tag, cx.seq, self.effect());
+                    let times = process.take_effect(&self.tag, (&cx.session, cx.seq), self.effect());
                     process.count("idempotent calls run again", times > 1);
                     process.dawdle().await;
                     Output::text(DONE)

@@ -8,6 +8,7 @@ use std::{
 use pawl_core::{
     commands::JobState,
     event::{Prompt, Record},
+    id::SessionId,
     message::Message,
 };
 use pawl_testkit::journal::MemoryJournal;
@@ -34,8 +35,9 @@ pub struct Outside {
     pub effects: BTreeMap<String, u32>,
     /// The tags of the calls that the user said yes to.
     pub approved: BTreeSet<String>,
-    pub epoch: u64,
-    pub claims: BTreeMap<u64, Claim>,
+    pub reboots: u64,
+    pub releases: BTreeMap<SessionId, u64>,
+    pub claims: BTreeMap<(SessionId, u64), Claim>,
     /// By tag, the commands whose owner lived to see how they went.
     pub witnessed: BTreeMap<String, JobState>,
     pub last_crash: Option<Crash>,
@@ -87,7 +89,7 @@ impl World {
                 outside.requests.retain(|sent| sent.writes <= journal.written());
                 outside.claims.clear();
                 outside.witnessed.clear();
-                (outside.epoch, outside.had_power_cut) = (outside.epoch + 1, true);
+                (outside.reboots, outside.had_power_cut) = (outside.reboots + 1, true);
                 Self { journal, outside }
             }
         }

@@ -203,6 +203,7 @@ impl Site {
             epoch: self.commands().epoch(&self.session).await.unwrap(),
             session: self.session.clone(),
             run: "r1".into(),
+            keep_from: u64::MAX,
             number: self.next.fetch_add(1, Ordering::Relaxed),
             command: command.into(),
             directory: self.workspace.clone(),

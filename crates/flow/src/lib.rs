@@ -1,0 +1,17 @@
+//! Workflow and goal files, and the tools of sub-agents, steps and teams. The machines that run them are in `core`.
+
+mod builder;
+mod check;
+mod goal;
+mod mermaid;
+mod source;
+pub mod tools;
+mod workflow;
+
+pub use self::{
+    builder::Step,
+    check::Known,
+    goal::Goal,
+    source::{Flaw, Flaws},
+    workflow::Workflow,
+};
