@@ -41,7 +41,7 @@ impl Pawl {
     }
 
     /// The request is the last event of a waiting session, or nearly so.
-    async fn awaited_by(&self, session: &SessionSummary) -> Result<Option<Approval>, Error> {
+    pub(crate) async fn awaited_by(&self, session: &SessionSummary) -> Result<Option<Approval>, Error> {
         for before in (0..session.events).rev().take_while(|_| session.status == Status::Waiting) {
             let record = self.journal().await?.read(&session.id, before, 1).await?.pop();
             if let Some(Event::ApprovalRequested(approval)) = record.map(|record| record.event) {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use pawl_core::{
     approval::{Approval, Lasts},
     event::{Caller, Event, Record},
+    flow::StepStarted,
     journal::SessionFilter,
     message::ToolCall,
     policy::{Rule, Tier},
@@ -40,7 +41,11 @@ impl Pawl {
     #[doc(hidden)]
     pub async fn audit(&self, only: Option<&SessionId>, limit: usize) -> Result<Vec<AuditEntry>, Error> {
         let mut streams = match only {
-            Some(id) => vec![self.session(id).await?],
+            Some(id) => {
+                let children =
+                    self.find_sessions(SessionFilter { under: Some(id.clone()), ..SessionFilter::default() });
+                [vec![self.session(id).await?], children.await?].concat()
+            }
             None => {
                 self.find_sessions(SessionFilter { all_streams: true, ..SessionFilter::default() }).await?
             }
@@ -150,7 +155,9 @@ impl<'a> Trail<'a> {
             self.asker = Some(&input.caller);
         } else if let Event::CallRequested { call, caller } = event {
             (self.asker, self.calls) = (Some(caller), [(call.id.as_str(), call)].into());
-        } else if let Event::CallMade { call, .. } = event {
+        } else if let Event::CallMade { call, .. }
+        | Event::StepStarted(StepStarted { call: Some(call), .. }) = event
+        {
             self.calls.insert(&call.id, call);
         } else if let Event::ModelReplied { reply, .. } = event {
             self.calls = reply.tool_calls.iter().map(|call| (call.id.as_str(), call)).collect();

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use pawl_config::AgentSettings;
 use pawl_core::{
     CancellationToken,
+    approval::{About, Approval},
     commands::{JobState, Jobs},
     event::{CancelReason, Resumer, Status},
     id::SessionId,
@@ -63,10 +64,19 @@ impl Pawl {
             .find(|session| session.workspace == workspace && at_rest(session)))
     }
 
-    /// The sessions whose run is unfinished and that no process drives, the most recently used first.
+    /// The sessions whose run could go on, as it was interrupted or its timer is up, the most recently used first.
     #[doc(hidden)]
     pub async fn interrupted(&self) -> Result<Vec<SessionSummary>, Error> {
-        Ok(self.unfinished().await?.into_iter().filter(|session| session.interrupted).collect())
+        let mut found = Vec::new();
+        for session in self.unfinished().await? {
+            let is_due = |asked: Approval| {
+                matches!(asked.about, About::Timer { .. }) && asked.expires <= jiff::Timestamp::now()
+            };
+            if session.interrupted || self.awaited_by(&session).await?.is_some_and(is_due) {
+                found.push(session);
+            }
+        }
+        Ok(found)
     }
 
     pub(crate) async fn unfinished(&self) -> Result<Vec<SessionSummary>, Error> {

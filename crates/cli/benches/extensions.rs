@@ -1,4 +1,5 @@
-//! How much longer a whole `pawl run` takes with 100 skills, and 500 MCP tools besides, than in a bare home.
+//! How much longer a whole `pawl run` takes with 100 skills, and 500 MCP tools besides, than in a bare home,
+//! and how large its first request is.
 //!
 //! The homes take turns, so that a change in the machine's load hits all. This program is also the MCP server.
 
@@ -31,22 +32,31 @@ fn main() {
     let model = FakeModel::serve([says("done")]);
     let root = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let server = format!("[mcp.many]\ncommand = {:?}\nargs = ['--serve']\n", env::current_exe().unwrap());
-    let homes =
-        [("bare", ""), ("skills found", ""), ("skills installed", ""), ("installed, and MCP", &server)]
-            .map(|(name, more)| Home::new(root.path(), name, &model, more));
+    let homes = [
+        ("bare", ""),
+        ("skills found", ""),
+        ("skills installed", ""),
+        ("installed, and MCP", &server),
+        ("MCP alone", &server),
+    ]
+    .map(|(name, more)| Home::new(root.path(), name, &model, more));
     homes[1].write_skills(".agents/skills");
-    for home in &homes[2..] {
+    for home in &homes[2..4] {
         for folder in home.write_skills("sources") {
             home.run(&["skills", "install", folder.to_str().unwrap(), "--yes"]);
         }
     }
-    assert_eq!(homes[3].run(&["tools", "list"]).1.matches("mcp__many__tool").count(), TOOLS);
+    for home in &homes[3..] {
+        assert_eq!(home.run(&["tools", "list"]).1.matches("mcp__many__tool").count(), TOOLS);
+    }
 
-    let mut times: [Vec<Duration>; 4] = Default::default();
+    let mut times: [Vec<Duration>; 5] = Default::default();
+    let mut bytes = [0; 5];
     for round in 0..ROUNDS {
         for at in (0..homes.len()).map(|at| (at + round) % homes.len()) {
             times[at].push(homes[at].run(&["run", "hello"]).0);
-            assert_eq!(model.last_request().text().contains("- skill-0:"), at > 0);
+            assert_eq!(model.last_request().text().contains("- skill-0:"), (1..4).contains(&at));
+            bytes[at] = model.last_request().body.len();
         }
     }
     let medians = times.map(|mut times| {
@@ -54,11 +64,11 @@ fn main() {
         times[ROUNDS / 2].as_secs_f64() * 1000.0
     });
     println!("Medians of {ROUNDS} runs, with {SKILLS} skills of 8 KB and {TOOLS} cached MCP tools");
-    for (home, median) in homes.iter().zip(medians) {
+    for ((home, median), bytes) in homes.iter().zip(medians).zip(bytes) {
         let more = median - medians[0];
         let verdict = if more <= TARGET_MS { "met" } else { "MISSED" };
         println!(
-            "{:<20}  {median:.2} ms: {more:+.2} ms (target: within {TARGET_MS} ms, {verdict})",
+            "{:<20}  {median:.2} ms: {more:+.2} ms (target: within {TARGET_MS} ms, {verdict}); first request {bytes} bytes",
             home.name
         );
     }

@@ -67,7 +67,7 @@ fn main() {
 fn frame(screen: &mut Screen, key: usize) -> Duration {
     screen.shown.lock().unwrap().unread.clear();
     let began = Instant::now();
-    screen.types(if key % 2 == 0 { "x" } else { "\x7f" });
+    screen.types(if key.is_multiple_of(2) { "x" } else { "\x7f" });
     screen.shows("\x1b[?2026l");
     screen.shown.lock().unwrap().at - began
 }

@@ -161,7 +161,7 @@ pub struct ResumeArgs {
     /// Answer what the run waits for: a question, or yes, no, or a reason to refuse
     #[arg(long, value_name = "TEXT", conflicts_with = "all")]
     pub answer: Option<String>,
-    /// Resume every interrupted run in turn, except those that keep dying at one step
+    /// Resume every run that was interrupted or whose timer is up, except those that keep dying at one step
     #[arg(long, conflicts_with = "session")]
     pub all: bool,
     #[command(flatten)]

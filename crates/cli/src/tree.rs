@@ -8,6 +8,7 @@ use pawl_agent::internal::{
     text::visible,
 };
 use rustix::termios::tcgetwinsize;
+use unicode_width::UnicodeWidthChar;
 
 use crate::terminal;
 
@@ -42,13 +43,21 @@ impl Branches {
     }
 
     fn draw(&mut self) {
-        let height =
-            tcgetwinsize(io::stderr()).ok().map(|size| usize::from(size.ws_row)).filter(|rows| *rows > 0);
+        let size = tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0);
+        let (width, height) =
+            size.map_or((80, 24), |size| (usize::from(size.ws_col), usize::from(size.ws_row)));
         let lines = self.tree.lines();
-        let shown = &lines[lines.len().saturating_sub(height.unwrap_or(24).saturating_sub(2))..];
+        let shown = &lines[lines.len().saturating_sub(height.saturating_sub(2))..];
         self.rows = shown.len();
-        let text: String = shown.iter().map(|line| format!("{}\n", visible(line))).collect();
-        // Lines that wrapped could not be counted.
-        terminal::write(&format!("\x1b[?7l{text}\x1b[?7h"));
+        // A line that wrapped could not be erased.
+        let fitted = |line: &String| {
+            let mut used = 0;
+            let fits = |c: &char| {
+                used += c.width().unwrap_or(1);
+                used < width
+            };
+            visible(line).chars().take_while(fits).chain(['\n']).collect::<String>()
+        };
+        terminal::write(&shown.iter().map(fitted).collect::<String>());
     }
 }

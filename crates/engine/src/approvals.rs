@@ -128,7 +128,8 @@ impl Drive<'_> {
     }
 
     pub(crate) async fn wait_until(&mut self, call: String, time: Timestamp) -> Result<(), StoreError> {
-        let prompt = format!("The run goes on at {time:.0}. Approve this to go on before.");
+        let prompt =
+            format!("The run waits until {time:.0}, and can be resumed then. A yes ends the wait now.");
         let patience = Some(time.duration_since(now()).try_into().unwrap_or_default());
         self.ask(Question { about: About::Timer { call }, prompt, patience }, TIMER.into(), Vec::new()).await
     }

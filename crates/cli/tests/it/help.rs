@@ -32,7 +32,8 @@ fn parses(pawl: &TestPawl, example: &str) -> bool {
     let arguments = arguments(example);
     let mut command = pawl.command(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
     let ran = Ran::from(command.env_remove("HOME").spawn().unwrap());
-    ran.code == 0 || format!("{}{}", ran.stdout, ran.stderr).contains("HOME is not set")
+    let said = format!("{}{}", ran.stdout, ran.stderr);
+    ran.code == 0 || said.contains("HOME is not set") || said.contains("plain `pawl` needs a terminal")
 }
 
 #[test]

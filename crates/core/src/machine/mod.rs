@@ -286,7 +286,10 @@ impl Session {
             _ => None,
         };
         let remark = remark.filter(|_| run.start().converses());
-        self.abandon_calls();
+        // An answer may still wait for the errand that it is about.
+        if !run.calls().are_errands() {
+            self.abandon_calls();
+        }
         self.taint.on_read();
         self.with_run(|run| run.on_scripted(event, remark.is_some()));
         remark.iter().for_each(|words| self.transcript.push_remark(words));

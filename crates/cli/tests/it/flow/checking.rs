@@ -15,16 +15,29 @@ fn unknown_steps_are_found_with_their_lines() {
     check(
         "start = 'a'\n[steps.a]\nrun = 'touch ran'\nroutes = [\n  { when = 'true', to = 'tset' },\n  { to = 'test' },\n  { to = 'a' },\n]\n\
          [steps.test]\non_failure = 'nowhere'\nafter = ['a', 'ghost']",
-        expect![[]],
+        expect![[r#"
+            f.toml:5: step `a`: there is no step `tset`; did you mean `test`?
+            f.toml:7: step `a`: this route is never taken, as one before it has no `when`
+            f.toml:10: step `test`: there is no step `nowhere`.
+            f.toml:11: step `test`: there is no step `ghost`.
+        "#]],
     );
 }
 
 #[test]
 fn unreachable_steps_and_wrong_joins_are_found() {
-    check("[steps.a]\nvalue = 1\n[steps.b]\nvalue = 2\nnext = 'b'", expect![[]]);
+    check(
+        "[steps.a]\nvalue = 1\n[steps.b]\nvalue = 2\nnext = 'b'",
+        expect![[r#"
+        f.toml:3: step `b`: it is unreachable; name it in a `next`, a route or `start`, or remove it
+    "#]],
+    );
     check(
         "[steps.a]\nnext = ['b', 'j']\n[steps.b]\nroutes = [{ to = 'end' }]\n[steps.j]\nafter = 'b'",
-        expect![[]],
+        expect![[r#"
+            f.toml:2: step `a`: this leads to the join `j`, which only the steps in its `after` may
+            f.toml:6: step `j`: it waits for `b`, none of whose routes leads here
+        "#]],
     );
 }
 
@@ -42,7 +55,18 @@ routes = [{ when = "a.output", to = "end" }, { when = "steps['x'].ok", to = "end
 [steps.d]
 run = "cat <<'EOF'\n{{ item | shout }}\nEOF"
 "#,
-        expect![[]],
+        expect![[r#"
+            f.toml:2: step `a`: `inptu` is unknown; did you mean `input`? There are input, steps, attempt
+            f.toml:3: step `a`: a step has no `exti`; did you mean `exit`? It has output, value, ok, error, exit, approved, branch, count, results, failed
+            f.toml:3: step `a`: bad expression: syntax error: unexpected input after expression. For braces as they are, use {% raw %}…{% endraw %}
+            f.toml:5: step `run-it`: bad expression: syntax error: unexpected `.`. For braces as they are, use {% raw %}…{% endraw %}
+            f.toml:7: step `c`: write steps["run-it"], as `-` subtracts
+            f.toml:8: step `c`: `a` is unknown; write `steps.a.output`
+            f.toml:8: step `c`: bad expression: unknown test: test nice is unknown. For braces as they are, use {% raw %}…{% endraw %}
+            f.toml:8: step `c`: there is no step `x`.
+            f.toml:10: step `d`: a value can't stand in a here-document whose end word is quoted; write <<EOF
+            f.toml:10: step `d`: bad expression: unknown filter: filter shout is unknown. For braces as they are, use {% raw %}…{% endraw %}
+        "#]],
     );
 }
 
@@ -73,10 +97,33 @@ flow = "missing.toml"
 [steps.h]
 wait_s = "soon"
 "#,
-        expect![[]],
+        expect![[r#"
+            f.toml:1: unknown key `max_step`; did you mean `max_steps`?
+            f.toml:3: unknown key `promt`; did you mean `prompt`?
+            f.toml:4: `retries` must be a whole number from 0 to 100
+            f.toml:7: step `b`: there is no agent `nobody`. `pawl agents` lists them
+            f.toml:8: step `b`: `schema` is no valid JSON Schema: at /type: "thing" is not valid under any of the schemas listed in the 'anyOf' keyword
+            f.toml:9: step `b`: `concurrency` does nothing without `each`
+            f.toml:11: step `c`: the agent has no tool `wirte`; did you mean `write`? `pawl tools list` shows all
+            f.toml:14: step `d`: `write` has no argument `paht`; did you mean `path`?
+            f.toml:17: `run` and `ask` can't stand together; give each its own section
+            f.toml:19: f.toml would call itself; loop with `next` or `routes` instead
+            f.toml:21: can't use missing.toml: there is no such file
+            f.toml:23: step `h`: `wait_s` must be a number of seconds up to 31622400, or a template
+        "#]],
     );
-    check("", expect![[]]);
-    check("[steps.a]\nrun = “ls”", expect![[]]);
+    check(
+        "",
+        expect![[r#"
+        f.toml: there are no steps; add one such as [steps.first] with run = "ls" below it
+    "#]],
+    );
+    check(
+        "[steps.a]\nrun = “ls”",
+        expect![[r#"
+        f.toml:2: this is not valid TOML at column 7: string values must be quoted, expected literal string; retype the line's no-break spaces or curly quotes as plain ones
+    "#]],
+    );
 }
 
 #[test]
@@ -101,7 +148,25 @@ fn graph_prints_mermaid_in_which_words_stay_words() {
          [steps.end]\nflow = 'sub.toml'\nroutes = [{ when = 'input | length > 1', to = 'draft' }]\n[steps.ask]\nask = 'Why?'",
     );
     pawl.put("sub.toml", "[steps.t]\nwait_s = 1");
-    expect![[]].assert_eq(&pawl.run(&["flow", "graph", "f.toml"]).exits(0).stdout);
+    expect![[r#"
+        flowchart TD
+            s_start((start))
+            s0[/"ask<br>ask: Why?"/]
+            s1("draft<br>prompt: say #34;#93; --#62; #60;b#62;")
+            subgraph s2 ["end, flow: sub"]
+                s2__start((start))
+                s2_0(["t<br>wait_s: 1"])
+                s2__start --> s2_0
+                s2_0 --> s2__end(((end)))
+            end
+            s_start --> s1
+            s0 --> s_end(((end)))
+            s1 --> s2
+            s1 -.->|"fails"| s0
+            s2 -->|"input #124; length #62; 1"| s1
+            s2 -->|"else"| s_end(((end)))
+    "#]]
+    .assert_eq(&pawl.run(&["flow", "graph", "f.toml"]).exits(0).stdout);
 }
 
 #[test]

@@ -36,7 +36,16 @@ fn a_plan_is_shown_run_and_judged() {
 
     assert_eq!(out.stdout, "did sum up\n");
     let shown = &out.stderr[out.stderr.find("the plan:").unwrap()..];
-    expect![[]].assert_eq(&shown[..shown.find('▸').unwrap()]);
+    expect![[r#"
+        the plan:
+          look: $ echo 'found {{ input }} {% x %}'
+          think: ponder
+          write (after look, think): sum up
+          test (after write): $ true
+          doubt: it may rain
+          confidence: 80%
+    "#]]
+    .assert_eq(&shown[..shown.find('▸').unwrap()]);
     let last = latest(requests_for(&model, "turn").last().unwrap());
     assert!(
         ["the task", "found {{ input }} {% x %}", "did ponder"].iter().all(|words| last.contains(words)),

@@ -33,7 +33,13 @@ fn a_failed_check_goes_back_with_its_output_in_the_same_conversation() {
     assert_eq!(pawl.run(&GO).exits(0).says("trying again").stdout, "now done\n");
 
     assert!(latest(&model.requests()[0]).contains("The result will be checked"));
-    expect![[]].assert_eq(&latest(&model.requests()[1]));
+    expect![[r#"
+        [The goal is not met after attempt 1 of 3. These do not hold:
+        - `echo missing-$((6*7)); test -f made` succeeds
+        missing-42
+        exit status 1
+        Mend that, and answer again.]"#]]
+    .assert_eq(&latest(&model.requests()[1]));
     assert!(model.requests()[1].text().contains("all done"));
     assert_eq!(column(&of_type(&pawl, "s", "judged"), "verdict"), "retry accept");
     pawl.run(&["replay", "s", "--check"]).exits(0);
@@ -48,7 +54,20 @@ fn an_unmet_goal_exits_4_with_each_criterion_and_asks_no_judge_in_vain() {
 
     let stderr = pawl.run(&GO).exits(4).stderr;
 
-    expect![[]].assert_eq(&stderr[stderr.rfind("attempt 2").unwrap()..]);
+    expect![[r#"
+        attempt 2: 33% of the criteria hold; the goal is not met
+        skipped Is it good? (weight 1)
+        pass    the answer contains "sonnet" (weight 2)
+        fail    tests (weight 1)
+                3 failed
+                exit status 2
+        fail    the answer matches `^\d+$` (weight 1)
+                it does not match
+        fail    the answer is JSON that fits {"type":"object"} (weight 1)
+                it holds no JSON
+        stopped: the goal is not met after 2 attempts: 33% of its criteria hold by weight, and 100% must
+    "#]]
+    .assert_eq(&stderr[stderr.rfind("attempt 2").unwrap()..]);
     let result = pawl.run(&["resume", "s", "--output", "json"]).exits(4).json();
     assert_eq!(column(result["criteria"].as_array().unwrap(), "result"), "skipped pass fail fail fail");
     assert_eq!((result["status"].as_str(), model.requests().len()), (Some("stopped"), 2));
@@ -139,7 +158,15 @@ fn mistakes_in_a_goal_are_found_before_the_model_is_asked() {
     let model = judged_by([]);
     let goal = "threshold = 80\n[[criteria]]\nmatches = '('\n[[criteria]]\ncontain = 'x'\n[[criteria]]\nweight = 1\n[[criteria]]\nrun = ''\nweight = -1\n[[constraints]]\nrun = 'ls'\nweight = 2";
     let pawl = TestPawl::new(&model).with_file("g.toml", goal);
-    expect![[]].assert_eq(&pawl.run(&GO).exits(2).stderr);
+    expect![[r#"
+        error: g.toml:1: `threshold` must be a number from 0 to 1
+        g.toml:3: `matches` is no regular expression: unclosed group
+        g.toml:5: unknown key `contain`; did you mean `contains`?
+        g.toml:6: a criterion needs one of run, contains, matches, schema, judge
+        g.toml:9: `run` is empty, so it would check nothing
+        g.toml:10: `weight` must be a number from 0.001 to 1000000
+        g.toml:13: unknown key `weight`; valid here: run, contains, matches, schema, judge, name, agent, timeout_s
+    "#]].assert_eq(&pawl.run(&GO).exits(2).stderr);
     pawl.put("g.toml", "attempts = 2");
     pawl.run(&GO).exits(2).says("a goal needs");
     assert!(model.requests().is_empty());

@@ -217,6 +217,7 @@ fn steps_pass_the_gate_and_a_refusal_is_not_retried() {
     pawl.settings("[security]\ndeny = ['shell(git push*)']");
     run(&pawl, &["--input", "push"]).exits(1).says("forbids this");
     assert_eq!(of_type(&pawl, "s", "step_started").len(), 1);
+    assert!(pawl.run(&["audit", "--session", "s"]).exits(0).stdout.contains("git push origin"));
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn a_large_output_is_handed_on_as_it_is() {
 fn values_that_grow_without_end_are_refused_and_the_journal_stays_readable() {
     for (value, why) in [
         ("'{{ [steps.a.output] }}'", "nest only 32 deep"),
-        ("'{{ (steps.a.output | default(\"xxxxxxxx\")) * 30 }}'", "over 8 MiB"),
+        ("'{{ steps.a.output | default(\"xxxxxxxx\") }}{{ steps.a.output }}'", "over 8 MiB"),
         ("'{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'", "too long"),
     ] {
         let pawl = with_flow(&format!("[steps.a]\nvalue = {value}\nnext = 'a'"));

@@ -70,6 +70,9 @@ fn a_timer_keeps_its_time_across_a_kill() {
     until("it waits", || pawl.run(&["sessions", "show", "s"]).stdout.contains("▸ t"));
     kill(child);
 
+    until("it is due", || {
+        pawl.run(&["resume", "--all"]).code == 0 && !of_type(&pawl, "s", "run_finished").is_empty()
+    });
     assert_eq!(pawl.run(&["resume", "s"]).exits(0).stdout, "woke\n");
 
     let time =
@@ -82,7 +85,7 @@ fn a_timer_keeps_its_time_across_a_kill() {
 fn a_long_timer_holds_no_process_and_a_yes_cuts_it_short() {
     let pawl = with_flow("[steps.t]\nwait_s = 172800\nnext = 'b'\n[steps.b]\nvalue = 'woke'");
     let (id, prompt) = pawl.waits(&RUN);
-    assert!(prompt.starts_with("The run goes on at "));
+    assert!(prompt.starts_with("The run waits until "));
     assert_eq!(pawl.waits(&["resume", "s"]).0, id);
     pawl.run(&["approve", &id]).exits(0);
     assert_eq!(pawl.run(&["resume", "s"]).exits(0).stdout, "woke\n");
