@@ -1,7 +1,7 @@
 //! Listing what runs wait for, and answering it from any process.
 
 use pawl_core::{
-    approval::{Answer, Approval, Decision},
+    approval::{About, Answer, Approval, Decision, means_yes},
     event::{Event, Status},
     journal::{SessionSummary, StoreError},
 };
@@ -69,6 +69,11 @@ impl Pawl {
         let Some(approval) = self.awaited_by(&self.session(session).await?).await? else {
             return Err(Error::usage(format!("session {session} waits for no answer; leave --answer out")));
         };
+        if matches!(approval.about, About::Timer { .. }) && !means_yes(words) {
+            return Err(Error::usage(format!(
+                "session {session} waits for a time, not an answer. `--answer yes` ends the wait, and `pawl stop {session}` the run"
+            )));
+        }
         self.decide(&approval.id, Answer::typed(words, &approval)).await.map(drop)
     }
 }

@@ -244,7 +244,10 @@ impl Walk {
         self.spend(text.len())?;
         let Some(program) = args.first() else {
             assign(self)?;
-            if !words.is_empty() {
+            // Nothing but the command reads a workflow's value, and its words are judged where they stand in that.
+            let is_value =
+                words.len() == 1 && text.starts_with("PAWL_VALUE_") && !text.contains(['$', '`', '[']);
+            if !words.is_empty() && !is_value {
                 self.note_text(text, (!rest.is_empty()).then_some(Doubt::Opaque));
             }
             return Ok(String::new());

@@ -244,17 +244,22 @@ impl Progress {
             let word = if outcome.status == Status::Failed { "error" } else { outcome.status.as_str() };
             terminal::say(&format!("{word}: {}", failure.message));
         }
-        if let (RunFormat::Text, Some(Waiting { id, prompt }), Some(session)) =
+        if let (RunFormat::Text, Some(Waiting { id, prompt, until }), Some(session)) =
             (self.format, &outcome.waiting, &result.session)
         {
             // A plan has just been printed as the answer.
             let prompt =
                 prompt.strip_suffix(outcome.text.trim()).filter(|_| self.calls.is_empty()).unwrap_or(prompt);
-            terminal::say(&format!(
-                "waiting: {}\nAnswer with `pawl approve {id}` or `pawl deny {id}` and then `pawl resume {session}`, \
-                 or with `pawl resume {session} --answer TEXT`",
-                exact(prompt.trim_end())
-            ));
+            let hint = match until {
+                Some(_) => format!(
+                    "Go on then with `pawl resume {session}`, or now with `pawl resume {session} --answer yes`"
+                ),
+                None => format!(
+                    "Answer with `pawl approve {id}` or `pawl deny {id}` and then `pawl resume {session}`, \
+                     or with `pawl resume {session} --answer TEXT`"
+                ),
+            };
+            terminal::say(&format!("waiting: {}\n{hint}", exact(prompt.trim_end())));
         }
         if let (RunFormat::Text, Some(session), Some(_)) = (self.format, &result.session, &result.run)
             && io::stderr().is_terminal()

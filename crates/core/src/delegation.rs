@@ -73,6 +73,9 @@ pub struct ChildReport {
     pub call: String,
     pub child: SessionId,
     pub status: Status,
+    /// Of a member of a team: its name, and the last event of its session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<(String, u64)>,
     /// Of its whole run so far, with its own children's.
     #[serde(flatten)]
     pub tally: Tally,

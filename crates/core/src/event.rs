@@ -562,6 +562,9 @@ pub struct Outcome {
 pub struct Waiting {
     pub id: String,
     pub prompt: String,
+    /// Of a timer: when the run can go on without an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
 }
 
 impl Outcome {

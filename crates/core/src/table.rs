@@ -1,42 +1,81 @@
 //! Tables as people save them and as spreadsheets open them.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 pub type Row = Map<String, Value>;
 
-/// The rows of a CSV text, by the names in its first line. The separator is the one most common there.
+/// How many lines are looked at to find the separator and the heading.
+const SAMPLE: usize = 20;
+
+/// The rows of a CSV text, by the names in its heading. Titles above that, and a code fence, are left out.
 pub fn rows(text: &str) -> Result<Vec<Row>, String> {
-    let text = text.trim_start_matches(['\u{feff}', '\r', '\n']);
-    let first_line = |text: &'_ str| text.split(['\r', '\n']).next().unwrap_or_default().to_owned();
-    let (separator, text) = match first_line(text).as_bytes() {
+    let mut text = text.trim_start_matches(['\u{feff}', '\r', '\n']);
+    if let Some((_, fenced)) = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')) {
+        text = fenced.trim_end().trim_end_matches("```");
+    }
+    let (separator, text) = match text.split(['\r', '\n']).next().unwrap_or_default().as_bytes() {
         // Excel's way to name it.
         [b's', b'e', b'p', b'=', separator] => (*separator, &text[5..]),
-        heading => {
-            let unquoted = Vec::from_iter(heading.split(|byte| *byte == b'"').step_by(2).flatten());
-            let count = |separator: &u8| unquoted.iter().filter(|byte| **byte == separator).count();
-            (b"|\t;,".iter().copied().max_by_key(count).unwrap_or(b','), text)
-        }
+        _ => (
+            b"|\t;,".iter().copied().max_by_key(|separator| heading(text, *separator).fit).unwrap_or(b','),
+            text,
+        ),
     };
-    let mut reader =
-        csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(text.as_bytes());
-    let names = Vec::from_iter(
-        reader.headers().map_err(|error| error.to_string())?.iter().map(|name| name.trim().to_owned()),
-    );
+    let mut records = records(text, separator).skip(heading(text, separator).at);
+    let Some(names) = records.next() else { return Ok(Vec::new()) };
+    let named = |at: usize| names.get(at).filter(|name| !name.is_empty());
+    let mut seen = BTreeSet::new();
+    if let Some(twice) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+        return Err(format!("two columns are named {:?}; rename one", crate::text::one_line(twice, 80)));
+    }
     let mut rows = Vec::new();
-    for record in reader.records() {
-        let record = record.map_err(|error| error.to_string())?;
-        if record.iter().skip(names.len()).any(|field| !field.trim().is_empty()) {
+    for record in records {
+        if record.iter().skip(names.len()).any(|field| !field.is_empty()) {
             let line = record.position().map_or(0, csv::Position::line);
             return Err(format!(
                 "line {line} has more fields than the heading; put text with a separator in quotes"
             ));
         }
-        if record.iter().any(|field| !field.trim().is_empty()) {
-            let fields = record.iter().chain(std::iter::repeat("")).map(Value::from);
-            rows.push(names.iter().cloned().zip(fields).collect());
-        }
+        let field = |at: usize| match (named(at), record.get(at).unwrap_or_default()) {
+            (Some(name), text) => Some((name.to_owned(), text.into())),
+            (None, "") => None,
+            (None, text) => Some((format!("column {}", at + 1), text.into())),
+        };
+        rows.push((0..names.len()).filter_map(field).collect());
     }
     Ok(rows)
+}
+
+/// Those that are not empty.
+fn records(text: &str, separator: u8) -> impl Iterator<Item = csv::StringRecord> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(separator).flexible(true).has_headers(false).trim(csv::Trim::All);
+    // Text is valid UTF-8 and in memory, so reading can't fail.
+    let records = reader.from_reader(text.as_bytes()).into_records().flatten();
+    records.filter(|record| record.iter().any(|field| !field.is_empty()))
+}
+
+struct Heading {
+    /// Among the records.
+    at: usize,
+    /// How many records are as wide as it, and how wide that is. Nothing, with one column.
+    fit: (usize, usize),
+}
+
+/// The first record with several names, if most of the rest are as wide. Otherwise the table has one column.
+fn heading(text: &str, separator: u8) -> Heading {
+    let sample = Vec::from_iter(records(text, separator).take(SAMPLE));
+    let is_wide = |record: &csv::StringRecord| record.iter().skip(1).any(|field| !field.is_empty());
+    let at = sample.iter().position(is_wide).unwrap_or(0);
+    let width = sample.get(at).map_or(0, csv::StringRecord::len);
+    let alike = sample[at..].iter().filter(|record| record.len() == width).count();
+    let start = sample.get(at).and_then(csv::StringRecord::position).map_or(0, |place| place.byte() as usize);
+    let line = text.get(start..).and_then(|rest| rest.trim_start().lines().next()).unwrap_or_default();
+    let is_sentence = line.as_bytes().windows(2).any(|pair| pair == [separator, b' ']);
+    let is_table = width > 1 && (at == 0 || !is_sentence && alike > 1 && 2 * alike > sample.len() - at);
+    if is_table { Heading { at, fit: (alike, width) } } else { Heading { at: 0, fit: (0, 0) } }
 }
 
 /// CSV with a heading. Text that a spreadsheet would take for a formula gets a `'` in front.

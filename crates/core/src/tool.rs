@@ -27,6 +27,8 @@ use crate::{
 
 /// Output beyond this many bytes reaches the model as its head and tail, with a reference to the rest.
 pub const MAX_OUTPUT: usize = 32 * 1024;
+/// Likewise for the output of a workflow's step.
+pub const MAX_DATA: usize = 1 << 20;
 
 /// How many inner calls one call may make.
 pub const MAX_INNER_CALLS: usize = 256;

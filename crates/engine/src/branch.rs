@@ -25,6 +25,24 @@ impl Tape {
         self.commit(Durability::Synced, &mut |_| {}).await
     }
 
+    /// Takes on the state that `session` had after event `to`. That is this session, or one whose copy it is to be.
+    pub(crate) async fn go_back_to(
+        &mut self,
+        session: &SessionId,
+        to: u64,
+        caller: Caller,
+    ) -> Result<(), StoreError> {
+        if self.state().seq() > to {
+            return self.rewind(to, Vec::new(), caller).await;
+        }
+        let records = read_until(&**self.journal(), session, to).await?;
+        // The original may have been deleted since.
+        if self.state().seq() == 0 && !records.is_empty() {
+            self.adopt(records, session.clone()).await?;
+        }
+        Ok(())
+    }
+
     pub async fn clear_taint(&mut self, caller: Caller) -> Result<(), StoreError> {
         self.stage(Event::TaintCleared(caller));
         self.commit(Durability::Synced, &mut |_| {}).await

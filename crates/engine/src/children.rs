@@ -8,9 +8,10 @@ use std::sync::Arc;
 use pawl_core::{
     BoxFuture,
     approval::{About, Approval, Decision},
-    budget::{Measure, Tally},
+    budget::{Budget, Measure, Tally},
     delegation::{Brief, ChildReport, Descent, Role},
     event::{Caller, CancelReason, Event, Input, Limits, Record, Relayed, Resumer, RunStart, Status, Topic},
+    id::SessionId,
     journal::{Durability, Journal, StoreError},
     machine::{Run, Taint},
     message::Attachment,
@@ -69,6 +70,8 @@ pub(crate) struct Parent {
     attachments: Vec<Attachment>,
     /// What the parent knows the child to have used.
     known: Tally,
+    /// Where the child, a member of a team, must go back to, after a rewind or a fork of the parent.
+    past: Option<(SessionId, u64)>,
     answer: Option<Decision>,
     cancelling: Option<CancelReason>,
     /// Whether the call can stay open when a budget ends the child, until a person raises that.
@@ -86,6 +89,10 @@ impl Drive<'_> {
         lineage.pot = Some(self.pot.get_or_insert_with(|| Arc::new(Pot::of(run))).clone());
         let RunStart { agent, model, workspace, limits, .. } = run.start().clone();
         let seconds = limits.seconds.map(|seconds| seconds.saturating_sub(run.used().ms / 1000));
+        let member = run.calls().get(call).and_then(|call| call.arguments["role"]["member"]["me"].as_str());
+        let past = member.and_then(|member| {
+            state.past_of(member, &self.tape.id().child(member)).map(|(session, seq)| (session.clone(), seq))
+        });
         let parent = Some(Descent { call: call.into(), purpose: None, read_only: run.is_planning() });
         Some(Parent {
             engine,
@@ -100,6 +107,7 @@ impl Drive<'_> {
             },
             caller: Caller { principal: run.principal().into(), device: "agent".into() },
             attachments: run.attachments().to_vec(),
+            past,
             known: run.child_tally(call),
             answer: run.asking().for_child_of(call).cloned(),
             cancelling: run.cancelling(),
@@ -116,8 +124,9 @@ impl Parent {
     /// Starts the child or takes it up, and drives it until it ends or waits.
     pub fn delegate(mut self, brief: Brief, cx: &ToolContext) -> BoxFuture<'_, Result<Heard, StoreError>> {
         Box::pin(async move {
-            let name =
-                if let Some(Role::Member(seat)) = &brief.role { seat.me.clone() } else { cx.seq.to_string() };
+            let member =
+                if let Some(Role::Member(seat)) = &brief.role { Some(seat.me.clone()) } else { None };
+            let name = member.clone().unwrap_or_else(|| cx.seq.to_string());
             let (id, mut tape) = (
                 format!("{}-{}", cx.run, cx.seq),
                 Tape::open(self.journal.clone(), cx.session.child(&name)).await?,
@@ -147,6 +156,7 @@ impl Parent {
                 call,
                 child: tape.id().clone(),
                 status,
+                member: member.map(|member| (member, tape.state().seq())),
                 tally: run.tally(),
             });
             let taint = tape.state().taint().any_source().filter(|source| Some(source) != cx.taint.as_ref());
@@ -216,6 +226,9 @@ impl Parent {
             let limits = Limits { seconds: start.limits.seconds.map(|left| left + worked_s), ..start.limits };
             engine.resume(tape, Resumption { by: Resumer::Answer, limits }, &cx.cancel, watch).await?;
         } else {
+            if let Some((session, seq)) = &self.past {
+                tape.go_back_to(session, *seq, self.caller.clone()).await?;
+            }
             let input = Input {
                 text: brief.task.clone(),
                 attachments: if brief.attach { self.attachments.clone() } else { Vec::new() },
@@ -250,9 +263,10 @@ impl Parent {
         if !(self.may_pause && run.is_stopped() && self.cancelling.is_none()) {
             return Ok(None);
         }
-        let time = run.start().limits.budgets().filter(|budget| budget.measure == Measure::Seconds);
+        let is_own = |budget: &Budget| matches!(budget.measure, Measure::Seconds | Measure::Turns);
+        let own = run.start().limits.budgets().filter(is_own);
         let mut shares = Ledger::default().shares(&self.engine, &*self.journal).await?;
-        shares.extend(time.map(|budget| (budget, budget.share(run.used()))));
+        shares.extend(own.map(|budget| (budget, budget.share(run.used()))));
         Ok(shares.into_iter().find(|(_, share)| *share >= 1.0).map(|(budget, _)| Parked::Budget(budget)))
     }
 }

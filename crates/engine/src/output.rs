@@ -13,7 +13,7 @@ use pawl_core::{
     commands::MAX_KEPT_OUTPUT,
     id::BlobId,
     journal::{Content, StoreError},
-    tool::{MAX_OUTPUT, Output, ToolContext},
+    tool::{MAX_DATA, MAX_OUTPUT, Output, ToolContext},
 };
 
 use crate::squeeze::{Line, is_alarming, squeeze};
@@ -21,9 +21,7 @@ use crate::squeeze::{Line, is_alarming, squeeze};
 /// How much of each end is kept, leaving room for the notes between them and a status after them.
 const END: usize = MAX_OUTPUT / 2 - 1536;
 /// How much of each end is looked at.
-const WINDOW: usize = 512 * 1024;
-/// How much of an errand's output is handed on as it is.
-const MAX_DATA: usize = 2 * WINDOW;
+const WINDOW: usize = MAX_DATA / 2;
 /// How many lines that tell of a fault are kept from the middle, and how many bytes of each.
 const ALARMS: (usize, usize) = (10, 200);
 

@@ -137,6 +137,9 @@ impl Drive<'_> {
 
     /// Waits until a call has moved. Gives an outcome if the run must stop here.
     pub(crate) async fn attend(&mut self) -> Result<Option<Outcome>, StoreError> {
+        if self.end_needless_timers() {
+            return Ok(None);
+        }
         let timer = self.underway.next_timer();
         let left =
             timer.as_ref().map(|(time, _)| time.duration_since(now()).try_into().unwrap_or(Duration::ZERO));
@@ -164,6 +167,18 @@ impl Drive<'_> {
                 () = self.cancel.cancelled(), if !is_noted => return Ok(None),
             }
         }
+    }
+
+    /// Says whether there were any.
+    fn end_needless_timers(&mut self) -> bool {
+        let timers = self.underway.parked.iter().filter(|(_, parked)| matches!(parked, Parked::Until(_)));
+        let results = Vec::from_iter(timers.filter_map(|(call, _)| self.tape.state().run()?.given_up(call)));
+        let any = !results.is_empty();
+        for finished in results {
+            self.underway.parked.remove(&finished.id);
+            self.tape.stage(Event::ToolFinished(finished));
+        }
+        any
     }
 
     fn show_progress(&mut self, call: &str, text: &str) {

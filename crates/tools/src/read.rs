@@ -15,7 +15,7 @@ use pawl_core::{
     message::{Attachment, media_type},
     policy::Assessment,
     secrets::Secrets,
-    tool::{Output, Tool, ToolContext, ToolError},
+    tool::{MAX_DATA, Output, Tool, ToolContext, ToolError},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,6 +38,9 @@ pub struct Read {
     limit: Option<usize>,
     /// Only to go on in a cut line.
     column: Option<usize>,
+    /// Whether a workflow takes the text as data, so that no note may be added.
+    #[serde(skip)]
+    is_errand: bool,
 }
 
 enum Found {
@@ -66,7 +69,8 @@ impl Tool for Read {
         Source::assess(cx, &self.path)
     }
 
-    async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
+    async fn run(mut self, cx: &ToolContext) -> Result<Output, ToolError> {
+        self.is_errand = cx.is_errand;
         let source = Source::cleared(cx, &self.path).await?;
         let (cancel, secrets) = (cx.cancel.clone(), cx.secrets.clone());
         match blocking(move || self.read(source, &cancel, &secrets)).await? {
@@ -97,7 +101,7 @@ impl Read {
                 Opened::Folder(folder) => {
                     let names: String = folder.list()?.into_iter().map(|name| name + "\n").collect();
                     // Small models take a bare list for the text of the file that they meant to read.
-                    let headed = |page: String| match page.is_empty() {
+                    let headed = |page: String| match page.is_empty() || self.is_errand {
                         true => page,
                         false => format!("[`{place}/` is a folder. Read one of these by its path:]\n{page}"),
                     };
@@ -110,7 +114,7 @@ impl Read {
             },
         };
         match page {
-            Ok(page) if page.is_empty() => Ok(Found::Text(format!("[`{name}` is empty]"))),
+            Ok(page) if page.is_empty() && !self.is_errand => Ok(Found::Text(format!("[`{name}` is empty]"))),
             Ok(page) => Ok(Found::Text(page)),
             Err(fault) => Err(ToolError::new(format!("can't read `{name}`: {fault}"))),
         }
@@ -137,21 +141,25 @@ impl Read {
             return Err(PageError::PastLine { offset, column });
         }
 
+        // The engine cuts an errand's page that is too large, and says so.
+        let budget = if self.is_errand { 2 * MAX_DATA } else { BUDGET };
         let mut page = String::new();
-        while page.len() <= BUDGET && !text.peek()?.is_empty() {
+        while page.len() <= budget && !text.peek()?.is_empty() {
             let next = text.peek()?;
-            let taken = next.ceil_char_boundary(BUDGET + 1 - page.len());
+            let taken = next.ceil_char_boundary(budget + 1 - page.len());
             page.push_str(&next[..taken]);
             text.consume(taken);
         }
-        let fitting = &page[..page.floor_char_boundary(BUDGET)];
+        let fitting = &page[..page.floor_char_boundary(budget)];
         let (lines, end) = (1..)
             .zip(fitting.match_indices('\n'))
             .take(limit)
             .last()
             .map_or((0, 0), |(lines, (at, _))| (lines, at + 1));
-        Ok(if end == page.len() || page.len() <= BUDGET && lines < limit {
+        Ok(if end == page.len() || page.len() <= budget && lines < limit {
             page
+        } else if self.is_errand && lines == limit {
+            page[..end].to_owned()
         } else if lines == 0 {
             let next = column + fitting.chars().count();
             format!("{fitting}\n[Line {offset} is cut here. Read on with offset={offset} and column={next}.]")

@@ -182,7 +182,9 @@ impl Director {
         if !waiting.is_empty() {
             return Err(format!("these steps wait for one another: {}", Vec::from_iter(waiting).join(", ")));
         } else if names.is_empty() {
-            return Err("all its steps are done already".into());
+            return Err(
+                "all its steps are done already; to have one done anew, say in it what must change".into()
+            );
         }
         self.done.retain(|name, _| !names.contains(name.as_str()));
         self.results.0.retain(|name, _| !names.contains(name.as_str()));

@@ -15,7 +15,7 @@ use super::{
     Action, Flow, MAX_ITEMS, Step,
     desk::{Desk, Order},
     quoting,
-    report::{Fault, Report},
+    report::{CUT, Fault, Report},
     template::{Fields, Results, Scope, as_text},
 };
 use crate::{delegation::Brief, event::Finished, model::ErrorKind};
@@ -110,6 +110,11 @@ impl Graph {
 
     pub fn results(&self) -> Option<&Results> {
         self.frames.get(ROOT).map(|frame| &*frame.results)
+    }
+
+    /// Whether what the call is a part of has failed already.
+    pub fn has_given_up(&self, call: &str) -> bool {
+        self.jobs.get(call).is_some_and(|job| self.is_failing(job))
     }
 
     pub fn on_started(&mut self, id: &str, desk: &mut Desk) {
@@ -279,9 +284,11 @@ impl Graph {
         }
     }
 
-    /// Whether the job's workflow, or one that called it, has failed.
+    /// Whether the job's mapped step or workflow, or one that called it, has failed.
     fn is_failing(&self, job: &Job) -> bool {
+        let whole = job.item.as_ref().and_then(|item| self.jobs.get(&item.of));
         self.frames.get(&job.frame).is_some_and(|frame| frame.fault.is_some())
+            || matches!(whole, Some(Job { state: State::Mapping(Mapping { fault: Some(_), .. }), .. }))
             || self.jobs.get(&job.frame).is_some_and(|caller| self.is_failing(caller))
     }
 }
@@ -289,7 +296,13 @@ impl Graph {
 impl Frame {
     fn scope(&self, job: &Job) -> Scope {
         let item = job.item.as_ref().map(|item| (item.index, item.value.clone()));
-        Scope { input: self.input.clone(), steps: self.results.clone(), item, attempt: job.attempt }
+        Scope {
+            input: self.input.clone(),
+            steps: self.results.clone(),
+            item,
+            attempt: job.attempt,
+            takes_cuts: false,
+        }
     }
 
     /// Notes the step's result, and gives the steps that follow at once.
@@ -350,16 +363,18 @@ impl Frame {
             );
             self.fault = Some(Fault::lasting(ErrorKind::Tool, message));
         }
-        let scope = Scope { input: self.input.clone(), steps: self.results.clone(), item: None, attempt: 1 };
-        let last = || self.results.0.get(&self.last).and_then(|fields| fields.0.get("output")).cloned();
+        let scope =
+            Scope { input: self.input.clone(), steps: self.results.clone(), attempt: 1, ..Scope::default() };
+        let last = |field| self.results.0.get(&self.last).and_then(|fields| fields.0.get(field)).cloned();
         let output = match self.flow.output.as_ref().filter(|_| self.fault.is_none()) {
             Some(shape) => scope.value(shape, false).unwrap_or_else(|why| {
                 self.fault = Some(Fault::lasting(ErrorKind::Tool, format!("`output` failed: {why}")));
                 Value::Null
             }),
-            None => last().unwrap_or_default(),
+            None => last("output").unwrap_or_default(),
         };
         Report { output, fault: self.fault.clone(), more: Map::new() }
+            .cut_if(self.flow.output.is_none() && last(CUT).is_some())
     }
 }
 
@@ -371,11 +386,12 @@ impl Mapping {
             .iter()
             .map(|report| if report.fault.is_some() { Value::Null } else { report.output.clone() })
             .collect();
+        let is_cut = reports.iter().any(|report| report.more.contains_key(CUT));
         let results = reports.into_iter().map(|report| Value::Object(report.into_fields())).collect();
         let unstarted =
             (!self.left.is_empty()).then(|| Fault::lasting(ErrorKind::Tool, "not all items were started"));
         let more = Map::from_iter([("results".into(), results), ("failed".into(), failed.into())]);
-        Report { output, fault: self.fault.or(unstarted), more }
+        Report { output, fault: self.fault.or(unstarted), more }.cut_if(is_cut)
     }
 }
 

@@ -12,8 +12,10 @@ use crate::{
 };
 
 /// What may follow `steps.NAME.` in a template.
-pub const FIELDS: [&str; 10] =
-    ["output", "value", "ok", "error", "exit", "approved", "branch", "count", "results", "failed"];
+pub const FIELDS: [&str; 11] =
+    ["output", "value", "ok", "error", "exit", "approved", "branch", "count", "results", "failed", CUT];
+/// The field that says that an output is only the head and tail.
+pub(super) const CUT: &str = "cut";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Report {
@@ -56,7 +58,7 @@ impl Report {
 
     /// Of a command, a tool, a timer or a child.
     pub fn of_call(finished: &Finished) -> Self {
-        let Finished { output, is_error, refused_by, value, .. } = finished;
+        let Finished { output, is_error, refused_by, value, blob, .. } = finished;
         let exit = value["exit"].as_i64();
         let fault = is_error.then(|| {
             let last_words = output.lines().rfind(|line| !line.trim().is_empty());
@@ -83,7 +85,13 @@ impl Report {
         };
         let more =
             ["exit", "branch"].into_iter().filter_map(|name| Some((name.into(), value.get(name)?.clone())));
-        Self { output, fault, more: more.collect() }
+        let is_cut = blob.is_some() && value.get("answer").is_none();
+        Self { output, fault, more: more.collect() }.cut_if(is_cut)
+    }
+
+    pub fn cut_if(mut self, is_cut: bool) -> Self {
+        self.more.extend(is_cut.then(|| (CUT.into(), true.into())));
+        self
     }
 
     pub fn of_question(finished: &Finished) -> Self {

@@ -62,6 +62,8 @@ pub struct Script {
     director: Director,
     meeting: Meeting,
     desk: Desk,
+    /// The latest result that the judge sent back.
+    rejected: Option<Ending>,
     ending: Option<Ending>,
 }
 
@@ -100,6 +102,11 @@ impl Script {
     /// How the run ends. Errands may still be open, and none of them is to start.
     pub fn ending(&self) -> Option<&Ending> {
         self.ending.as_ref()
+    }
+
+    /// Whether this errand's result can no longer matter, as what it is a part of has failed.
+    pub fn has_given_up(&self, call: &str) -> bool {
+        matches!(&self.phase, Phase::Running(graph) if graph.has_given_up(call))
     }
 
     pub fn converses(&self) -> bool {
@@ -179,7 +186,7 @@ impl Script {
                         desk.put(Event::Planned(plan));
                         if conduct.confirm { self.confirm(&question) } else { self.run() }
                     }
-                    Some(Err(fault)) => self.fail(&fault),
+                    Some(Err(fault)) => self.give_up_planning(&fault),
                     None => {}
                 }
             }
@@ -298,6 +305,7 @@ impl Script {
             Ruling::Accept => self.ending = Some(Ending { text, value, criteria, error: None }),
             Ruling::Retry => {
                 self.attempt += 1;
+                self.rejected = (!self.converses()).then_some(Ending { text, criteria, ..Ending::default() });
                 self.director.reject(feedback.clone(), None);
                 self.work(&format!("[{feedback}]"));
             }
@@ -317,6 +325,17 @@ impl Script {
                 self.ending = Some(Ending { text, value: None, criteria, error });
             }
         }
+    }
+
+    /// What an earlier plan came to is still the run's result.
+    fn give_up_planning(&mut self, fault: &Fault) {
+        let Some(rejected) = self.rejected.take() else { return self.fail(fault) };
+        let mut error = fault.failure();
+        if error.kind == ErrorKind::Schema {
+            let message = format!("the goal is not met, and there is no further plan: {}", error.message);
+            error = Failure { kind: ErrorKind::Limit, message };
+        }
+        self.ending = Some(Ending { error: Some(error), ..rejected });
     }
 
     fn fail(&mut self, fault: &Fault) {

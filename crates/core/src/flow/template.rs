@@ -16,11 +16,17 @@ use minijinja::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::report::CUT;
+use crate::tool::MAX_DATA;
+
 /// The most bytes that one template may give.
 const MAX_BYTES: usize = 8 << 20;
 /// How deeply a value may nest. Much deeper, its event could not be read back.
 pub const MAX_DEPTH: usize = 32;
 const FUEL: u64 = 5_000_000;
+/// How many words and marks one expression may have, and all assignments and loops of a template together. Jinja
+/// recurses over them.
+const MAX_TOKENS: usize = 1000;
 /// Stands on both sides of each value in a rendered command.
 pub(super) const FENCE: char = '\0';
 
@@ -47,11 +53,21 @@ pub(super) struct Scope {
     pub steps: Arc<Results>,
     pub item: Option<(usize, Arc<Value>)>,
     pub attempt: u32,
+    /// Whether the head and tail of a large output may stand for it.
+    pub takes_cuts: bool,
+}
+
+/// The results, or one of them, as a [`Scope`] shows them.
+#[derive(Debug)]
+struct Shown<T> {
+    of: Arc<T>,
+    takes_cuts: bool,
 }
 
 impl Scope {
+    /// For a model or a person to read.
     pub fn text(&self, source: &str) -> Result<String, String> {
-        self.render(&LENIENT, source)
+        Self { takes_cuts: true, ..self.clone() }.render(&LENIENT, source)
     }
 
     /// With a [`FENCE`] before and after each value.
@@ -66,7 +82,7 @@ impl Scope {
     }
 
     pub fn holds(&self, expression: &str) -> Result<bool, String> {
-        Ok(self.eval(bare(expression))?.is_true())
+        Ok(Self { takes_cuts: true, ..self.clone() }.eval(bare(expression))?.is_true())
     }
 
     /// `each` is a list of templates, or an expression. A text stands for the JSON list in it, or else its lines.
@@ -111,8 +127,7 @@ impl Scope {
     fn plain(&self, expression: &str, strict: bool) -> Result<Value, String> {
         match self.eval(expression)? {
             value if value.is_undefined() && strict => Err(format!("`{}`: {MISSING}", expression.trim())),
-            value => serde_json::from_slice(&json(&value).map_err(describe)?)
-                .map_err(|_| format!("a value may nest only {MAX_DEPTH} deep")),
+            value => serde_json::from_slice(&json(&value).map_err(describe)?).map_err(|_| too_deep()),
         }
     }
 
@@ -139,7 +154,7 @@ impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         Some(match key.as_str()? {
             "input" => Serde(&*self.input).into(),
-            "steps" => Jinja::from_dyn_object(self.steps.clone()),
+            "steps" => Jinja::from_object(Shown { of: self.steps.clone(), takes_cuts: self.takes_cuts }),
             "item" => Serde(&*self.item.as_ref()?.1).into(),
             "index" => self.item.as_ref()?.0.into(),
             "attempt" => self.attempt.into(),
@@ -148,24 +163,34 @@ impl Object for Scope {
     }
 }
 
-impl Object for Results {
+impl Object for Shown<Results> {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
-        Some(Jinja::from_dyn_object(self.0.get(key.as_str()?)?.clone()))
+        Some(Jinja::from_object(Shown {
+            of: self.of.0.get(key.as_str()?)?.clone(),
+            takes_cuts: self.takes_cuts,
+        }))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
+        Enumerator::Values(self.of.0.keys().map(|name| name.as_str().into()).collect())
     }
 }
 
-impl Object for Fields {
+impl Object for Shown<Fields> {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         let name = key.as_str()?;
-        Some(Serde(self.0.get(if name == "value" { "output" } else { name })?).into())
+        if !self.takes_cuts && self.of.0.contains_key(CUT) && ["output", "value", "results"].contains(&name) {
+            let limit = MAX_DATA >> 20;
+            return Some(
+                failure(format!("an output of over {limit} MiB was cut; hand large data on as a file"))
+                    .into(),
+            );
+        }
+        Some(Serde(self.of.0.get(if name == "value" { "output" } else { name })?).into())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
+        Enumerator::Values(self.of.0.keys().map(|name| name.as_str().into()).collect())
     }
 }
 
@@ -176,6 +201,8 @@ fn environment(strict: bool, fence: &'static str) -> Environment<'static> {
     environment.set_syntax(syntax.expect("the delimiters differ"));
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     environment.set_fuel(Some(FUEL));
+    // With it a loop could build a value that holds itself, or nests without end.
+    environment.remove_global("namespace");
     environment.set_formatter(move |out, _, value| {
         let text = match value.as_str() {
             Some(text) => text.to_owned(),
@@ -238,8 +265,43 @@ impl io::Write for Bounded {
 
 fn json(value: &Jinja) -> Result<Vec<u8>, Error> {
     let mut text = Bounded::default();
-    serde_json::to_writer(&mut text, value).map_err(|error| failure(error.to_string()))?;
+    let mut writer = serde_json::Serializer::with_formatter(&mut text, Nesting(0));
+    value.serialize(&mut writer).map_err(|error| failure(error.to_string()))?;
     Ok(text.0)
+}
+
+/// Writes compact JSON, and stops where it is too deep to be read back.
+struct Nesting(usize);
+
+impl Nesting {
+    fn open(&mut self, writer: &mut (impl io::Write + ?Sized), mark: &[u8]) -> io::Result<()> {
+        self.0 += 1;
+        if self.0 > 2 * MAX_DEPTH { Err(io::Error::other(too_deep())) } else { writer.write_all(mark) }
+    }
+}
+
+impl serde_json::ser::Formatter for Nesting {
+    fn begin_array<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.open(writer, b"[")
+    }
+
+    fn begin_object<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.open(writer, b"{")
+    }
+
+    fn end_array<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.0 -= 1;
+        writer.write_all(b"]")
+    }
+
+    fn end_object<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
+        self.0 -= 1;
+        writer.write_all(b"}")
+    }
+}
+
+fn too_deep() -> String {
+    format!("a value may nest only {MAX_DEPTH} deep")
 }
 
 pub fn bounded(value: &Value) -> Result<(), String> {
@@ -250,7 +312,7 @@ pub fn bounded(value: &Value) -> Result<(), String> {
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => true,
         }
     }
-    if fits(value, MAX_DEPTH) { Ok(()) } else { Err(format!("a value may nest only {MAX_DEPTH} deep")) }
+    if fits(value, MAX_DEPTH) { Ok(()) } else { Err(too_deep()) }
 }
 
 /// The expression of a template that is nothing else.
@@ -287,14 +349,32 @@ pub(super) fn literal(text: &str) -> String {
 
 /// The dotted paths that a template reads, such as `steps.test.exit`, or why it can't be used.
 pub fn paths_in_template(source: &str) -> Result<Vec<String>, String> {
+    let adds_up = |tag: &&str| {
+        tag.trim_start_matches(['-', '+'])
+            .split_whitespace()
+            .next()
+            .is_some_and(|word| ["set", "with", "for", "elif"].contains(&word))
+    };
+    let (statements, others): (Vec<_>, Vec<_>) = tags(source).into_iter().partition(adds_up);
+    others.into_iter().chain([statements.join(" ").as_str()]).try_for_each(short)?;
     let template = LENIENT.template_from_str(source).map_err(describe)?;
     paths(template.undeclared_variables(true), tags(source))
 }
 
 pub fn paths_in_expression(expression: &str) -> Result<Vec<String>, String> {
     let expression = bare(expression);
+    short(expression)?;
     let compiled = LENIENT.compile_expression_owned(expression.to_owned()).map_err(describe)?;
     paths(compiled.undeclared_variables(true), vec![expression])
+}
+
+fn short(code: &str) -> Result<(), String> {
+    let is_mark = |c: &char| c.is_ascii_punctuation() && !"_,".contains(*c);
+    let tokens = |piece: &str| piece.split_whitespace().count() + piece.chars().filter(is_mark).count();
+    if pieces(code).into_iter().step_by(2).map(tokens).sum::<usize>() > MAX_TOKENS {
+        return Err(format!("it has over {MAX_TOKENS} words and marks of code; split it into steps"));
+    }
+    Ok(())
 }
 
 fn paths(found: impl IntoIterator<Item = String>, code: Vec<&str>) -> Result<Vec<String>, String> {
@@ -314,7 +394,7 @@ fn paths(found: impl IntoIterator<Item = String>, code: Vec<&str>) -> Result<Vec
 }
 
 /// What stands within the tags of a template.
-fn tags(source: &str) -> Vec<&str> {
+pub(super) fn tags(source: &str) -> Vec<&str> {
     let (mut found, mut rest) = (Vec::new(), source);
     while let Some(start) = [rest.find("{{"), rest.find("{%")].into_iter().flatten().min() {
         let close = if rest[start..].starts_with("{{") { "}}" } else { "%}" };

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    event::{Finished, Started},
+    event::{EffectClass, Finished, Started},
+    flow::errand,
     hook::Reaction,
     message::{ToolCall, ToolResult},
     tool::OUTCOME_UNKNOWN,
 };
 
 pub(super) const NOT_RUN: &str = "not run: the run ended before this call started.";
+const GIVEN_UP: &str = "not run: another step has failed.";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Calls {
@@ -97,6 +99,11 @@ impl Calls {
     /// Whether the call is made by one that stands for the same child.
     pub fn is_within_delegation(&self, id: &str) -> bool {
         self.steps().any(|step| step.started.gate.delegates && self.makers.get(id) == Some(&step.call.id))
+    }
+
+    /// Whether timers are all that is under way.
+    pub(super) fn only_wait(&self) -> bool {
+        self.steps().all(|step| step.call.name == errand::WAIT) && self.steps().next().is_some()
     }
 
     pub(super) fn all(&self) -> &[OpenCall] {
@@ -225,9 +232,16 @@ impl Calls {
     }
 
     /// The results that errands which have started get in a copy of the session, where nobody can know them.
+    /// Those that only read or wait are performed again.
     pub(super) fn lost_errands(&mut self) -> Vec<Finished> {
         self.drop_inner_calls();
-        self.steps().map(|step| refusal(&step.call, OUTCOME_UNKNOWN)).collect()
+        self.interrupt();
+        let lost = self.open.iter().filter_map(|open| match open {
+            OpenCall::Interrupted(step) if step.started.effect == EffectClass::Read => None,
+            OpenCall::Started(step) | OpenCall::Interrupted(step) | OpenCall::Suspended(step) => Some(step),
+            OpenCall::Pending(_) | OpenCall::Done(_) => None,
+        });
+        lost.map(|step| refusal(&step.call, OUTCOME_UNKNOWN)).collect()
     }
 
     fn drop_inner_calls(&mut self) {
@@ -272,6 +286,10 @@ fn result(call: &ToolCall, output: &str, is_error: bool) -> ToolResult {
         is_error,
         attachments: Vec::new(),
     }
+}
+
+pub(super) fn given_up(call: &ToolCall) -> Finished {
+    refusal(call, GIVEN_UP)
 }
 
 pub(super) fn refusal(call: &ToolCall, why: &str) -> Finished {

@@ -10,6 +10,8 @@ mod rut;
 mod taint;
 mod transcript;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -27,6 +29,7 @@ use crate::{
     event::{Event, Finished, Outcome, Record},
     flow::{Method, Ruling},
     hook::{Hooked, Moment},
+    id::SessionId,
     message::ToolCall,
     policy::Rule,
 };
@@ -67,11 +70,23 @@ pub struct Session {
     granted: Vec<Rule>,
     /// Of the runs before the latest.
     earlier: Tally,
+    /// How far each member of a team had got when it last reported, by its name.
+    members: BTreeMap<String, Bookmark>,
+    /// The seq of the latest rewind.
+    rewound: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Bookmark {
+    session: SessionId,
+    seq: u64,
+    /// The seq of the report.
+    heard: u64,
 }
 
 impl Session {
     /// Names the shape and meaning of a serialised `Session`. A snapshot of another format is ignored.
-    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/8");
+    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/9");
 
     /// The state after `records`, which are a session's first events. Unlike [`Self::apply`], this
     /// follows rewinds.
@@ -117,6 +132,17 @@ impl Session {
         self.earlier + self.run.as_ref().map(Run::tally).unwrap_or_default()
     }
 
+    /// If a rewind or a fork has come since a member last reported: the session with what it should now remember,
+    /// and the last event of that. `own` is the member's session.
+    pub fn past_of<'a>(&'a self, member: &str, own: &'a SessionId) -> Option<(&'a SessionId, u64)> {
+        match self.members.get(member) {
+            Some(mark) => {
+                (mark.heard < self.rewound || mark.session != *own).then_some((&mark.session, mark.seq))
+            }
+            None => (self.rewound > 0).then_some((own, 0)),
+        }
+    }
+
     /// The latest run.
     pub fn run(&self) -> Option<&Run> {
         self.run.as_ref()
@@ -140,14 +166,16 @@ impl Session {
     /// `rewound` must be applied to the state that it goes back to.
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
+        let only_waited = self.open_run().is_some_and(|run| run.calls().only_wait());
         self.apply_event(record);
-        let was_idle = matches!(
-            record.event,
-            Event::RunResumed { .. }
-                | Event::ApprovalDecided(_)
-                | Event::Forked { .. }
-                | Event::Rewound { .. }
-        );
+        let was_idle = only_waited
+            || matches!(
+                record.event,
+                Event::RunResumed { .. }
+                    | Event::ApprovalDecided(_)
+                    | Event::Forked { .. }
+                    | Event::Rewound { .. }
+            );
         self.with_run(|run| run.on_time(record.time, was_idle));
     }
 
@@ -247,7 +275,13 @@ impl Session {
                 self.with_run(|run| run.on_finished(finished));
                 self.collect_results();
             }
-            Event::ChildReported(report) => self.with_run(|run| run.on_child_reported(report)),
+            Event::ChildReported(report) => {
+                if let Some((member, seq)) = report.member.clone() {
+                    self.members
+                        .insert(member, Bookmark { session: report.child.clone(), seq, heard: record.seq });
+                }
+                self.with_run(|run| run.on_child_reported(report));
+            }
             Event::StepStarted(_)
             | Event::StepFinished(_)
             | Event::JudgingStarted { .. }
@@ -263,6 +297,8 @@ impl Session {
                 // An answer was given for one session, and a copy may come from anyone.
                 if matches!(record.event, Event::Forked { .. }) {
                     self.granted.clear();
+                } else {
+                    self.rewound = record.seq;
                 }
                 self.abandon_calls();
                 self.with_run(Run::on_branched);

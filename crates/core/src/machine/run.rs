@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Asking, Calls, Effect, Rut, Step,
-    calls::{NOT_RUN, OpenCall, refusal},
+    calls::{NOT_RUN, OpenCall, given_up, refusal},
     rut,
 };
 use crate::{
@@ -207,6 +207,12 @@ impl Run {
         self.script.as_ref()?.due().filter(|_| !self.is_cut_short())
     }
 
+    /// The result for an errand that need not start or wait any more, as what it is a part of has failed.
+    pub fn given_up(&self, call: &str) -> Option<Finished> {
+        self.script.as_ref().filter(|script| script.has_given_up(call))?;
+        self.calls.get(call).map(given_up)
+    }
+
     pub fn times_sent_back(&self) -> u32 {
         self.sent_back
     }
@@ -246,8 +252,11 @@ impl Run {
     /// How the run ended, or how it stands.
     pub fn outcome(&self) -> Outcome {
         self.outcome.clone().unwrap_or_else(|| {
-            let waiting =
-                self.asking.open().map(|open| Waiting { id: open.id.clone(), prompt: open.prompt.clone() });
+            let waiting = self.asking.open().map(|open| Waiting {
+                id: open.id.clone(),
+                prompt: open.prompt.clone(),
+                until: matches!(open.about, About::Timer { .. }).then_some(open.expires),
+            });
             let status = if waiting.is_some() { Status::Waiting } else { Status::Running };
             Outcome {
                 waiting,
@@ -327,6 +336,11 @@ impl Run {
             effects.extend(
                 self.calls.pending().filter(|_| is_idle).map(|call| Effect::Settle(refusal(call, why))),
             );
+            return effects;
+        }
+        let needless = Vec::from_iter(self.calls.pending().filter_map(|call| self.given_up(&call.id)));
+        if !needless.is_empty() {
+            effects.extend(needless.into_iter().map(Effect::Settle));
             return effects;
         }
         // Two changes of one file must not overlap, and such calls are quick.

@@ -2,9 +2,10 @@
 //!
 //! Invariant: a refusal from here depends on where the path leads, never on what is there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pawl_core::{
+    confinement::WORKTREES,
     policy::{Assessment, Policy, Rule, Source, Subject, Text, Tier},
     text::one_line,
     tool::{ToolContext, ToolError},
@@ -137,15 +138,28 @@ impl Place {
 
     fn text(&self) -> Text {
         let text = self.to_string();
-        let in_home = self.bounds.home.as_ref().and_then(|home| self.path.strip_prefix(home).ok());
-        let in_home = in_home.map(|rest| Path::new("~").iter().chain(rest).collect());
-        let forms = |paths: [Option<std::path::PathBuf>; 2]| {
-            let forms = paths.into_iter().flatten().map(|path| path.display().to_string());
-            forms.filter(|form| *form != text).collect()
+        let in_home = |path: &Path| {
+            Some(Path::new("~").iter().chain(path.strip_prefix(self.bounds.home.as_ref()?).ok()?).collect())
         };
-        let spellings = forms([Some(self.path.clone()), in_home]);
+        let forms = |paths: &[Option<PathBuf>]| {
+            let forms = paths.iter().flatten().map(|path| path.display().to_string());
+            Vec::from_iter(forms.filter(|form| *form != text))
+        };
+        let spellings = forms(&[Some(self.path.clone()), in_home(&self.path)]);
         // Some file systems give `.env` to whoever asks for `.ENV`.
-        let aliases = forms([self.path.file_name().map(Into::into), Some(fold(text.as_ref()))]);
+        let mut aliases = forms(&[self.path.file_name().map(Into::into), Some(fold(text.as_ref()))]);
+        if let Some((root, rest)) = original(&self.path) {
+            let whole = root.join(&rest);
+            aliases.extend(forms(&[in_home(&whole), Some(whole), Some(fold(&rest)), Some(rest)]));
+        }
         Text { text, spellings, aliases, ..Text::default() }
     }
+}
+
+/// For a file in a worktree that pawl made: the workspace that it was made of, and the file's place in that.
+fn original(path: &Path) -> Option<(PathBuf, PathBuf)> {
+    let parts = Vec::from_iter(path);
+    let is_mark = |part: &&std::ffi::OsStr| *part == WORKTREES;
+    let (first, last) = (parts.iter().position(is_mark)?, parts.iter().rposition(is_mark)?);
+    Some((parts[..first].iter().collect(), parts.get(last + 2..)?.iter().collect()))
 }

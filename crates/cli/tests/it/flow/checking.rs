@@ -57,7 +57,7 @@ run = "cat <<'EOF'\n{{ item | shout }}\nEOF"
 "#,
         expect![[r#"
             f.toml:2: step `a`: `inptu` is unknown; did you mean `input`? There are input, steps, attempt
-            f.toml:3: step `a`: a step has no `exti`; did you mean `exit`? It has output, value, ok, error, exit, approved, branch, count, results, failed
+            f.toml:3: step `a`: a step has no `exti`; did you mean `exit`? It has output, value, ok, error, exit, approved, branch, count, results, failed, cut
             f.toml:3: step `a`: bad expression: syntax error: unexpected input after expression. For braces as they are, use {% raw %}…{% endraw %}
             f.toml:5: step `run-it`: bad expression: syntax error: unexpected `.`. For braces as they are, use {% raw %}…{% endraw %}
             f.toml:7: step `c`: write steps["run-it"], as `-` subtracts

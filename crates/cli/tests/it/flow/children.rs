@@ -367,3 +367,16 @@ fn a_terminal_shows_the_tree_while_it_runs() {
         assert_eq!(text.matches("✓ default: grandchild").count(), 1, "{text}");
     }
 }
+
+#[test]
+fn a_rule_against_a_path_holds_in_a_worktree() {
+    let apart = calls("p1", "spawn_agent", json!({ "task": "look", "worktree": true }));
+    let model = family(apart, |_| calls("c1", "read", json!({ "path": "private/notes" })));
+    let pawl = TestPawl::new(&model).with_file("private/notes", "hush");
+    pawl.put("pawl.toml", format!("[security]\ndeny = ['read({}/private/*)']", pawl.work.display()));
+    for arguments in ["init -q", "add -A", "commit -qm base"] {
+        git(&pawl, arguments);
+    }
+    let answer = pawl.run(&GO).exits(0).stdout;
+    assert!(answer.contains("deny") && !answer.contains("hush"), "{answer}");
+}

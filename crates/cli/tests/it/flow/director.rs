@@ -145,3 +145,10 @@ fn plan_first_only_adds_a_list_of_steps() {
         "no JSON from me\n"
     );
 }
+
+#[test]
+fn a_planner_with_nothing_new_leaves_the_goal_unmet_and_the_result_in_place() {
+    let model = planning([json!([{ "name": "a", "prompt": "write" }])], |_| false);
+    let out = TestPawl::new(&model).run(&GO).exits(4).says("there is no further plan");
+    assert_eq!(out.stdout, "did write\n");
+}

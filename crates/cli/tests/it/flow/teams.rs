@@ -189,3 +189,26 @@ fn the_sessions_of_another_principal_are_out_of_reach() {
         );
     }
 }
+
+#[test]
+fn members_remember_what_their_team_does_after_a_fork_and_a_rewind() {
+    let model = team(|_, _| says("noted"));
+    let pawl = TestPawl::with_settings(&model, DESK);
+    let remembers = |session: &str, word: &str| {
+        pawl.run(&["run", "--team", "desk", "--session", session, word]).exits(0);
+        let request = model.last_request().text();
+        ["alpha", "beta", "gamma", "delta"]
+            .map(|word| if request.contains(word) { &word[..1] } else { "" })
+            .concat()
+    };
+    remembers("s", "alpha");
+    let after_alpha = pawl.events("s").len().to_string();
+    remembers("s", "beta");
+
+    pawl.run(&["sessions", "fork", "s", "--as", "copy"]).exits(0);
+    pawl.run(&["sessions", "rewind", "s", "--to", &after_alpha, "--yes"]).exits(0);
+
+    assert_eq!([remembers("s", "gamma"), remembers("s", "delta")], ["ag", "agd"]);
+    assert_eq!([remembers("copy", "delta"), remembers("copy", "gamma")], ["abd", "abgd"]);
+    pawl.run(&["verify"]).exits(0);
+}

@@ -87,6 +87,10 @@ fn a_long_timer_holds_no_process_and_a_yes_cuts_it_short() {
     let (id, prompt) = pawl.waits(&RUN);
     assert!(prompt.starts_with("The run waits until "));
     assert_eq!(pawl.waits(&["resume", "s"]).0, id);
+    pawl.run(&["resume", "s"]).exits(3).says("Go on then with `pawl resume s`");
+    pawl.run(&["resume", "s", "--answer", "hello"]).exits(2).says("waits for a time");
+    pawl.run(&["sessions", "fork", "s", "--as", "copy"]).exits(0);
+    assert_eq!(pawl.waits(&["resume", "copy"]).1, prompt);
     pawl.run(&["approve", &id]).exits(0);
     assert_eq!(pawl.run(&["resume", "s"]).exits(0).stdout, "woke\n");
 }
@@ -125,4 +129,34 @@ fn new_input_replaces_a_waiting_workflow() {
     pawl.waits(&RUN);
     assert_eq!(pawl.run(&["run", "--session", "s", "hi"]).exits(0).stdout, "hello\n");
     assert_eq!(pawl.run(&["approvals", "--output", "json"]).json(), json!([]));
+}
+
+#[test]
+fn a_workflow_that_has_failed_asks_nothing_and_waits_for_nothing() {
+    let pawl = with_flow("[steps.a]\nflow = 'inner.toml'\non_failure = 'b'\n[steps.b]\nvalue = 'handled'").with_file(
+        "inner.toml",
+        "start = ['q', 't', 'x']\n[steps.q]\nask = 'Q?'\n[steps.t]\nwait_s = 172800\n[steps.x]\nrun = 'false'",
+    );
+    assert_eq!(run(&pawl, &[]).exits(0).stdout, "handled\n");
+    assert!(of_type(&pawl, "s", "approval_requested").is_empty());
+}
+
+#[test]
+fn short_timers_are_no_working_time() {
+    let pawl = with_flow(
+        "[steps.t]\neach = [1, 2, 3]\nconcurrency = 1\nwait_s = 1.5\nnext = 'b'\n[steps.b]\nrun = 'echo woke'",
+    );
+    assert_eq!(run(&pawl.with_variable("PAWL_LIMITS_SECONDS", "4"), &[]).exits(0).stdout, "woke\n");
+}
+
+#[test]
+fn a_turn_limit_pauses_a_workflow_too() {
+    let model =
+        FakeModel::steps([calls("c1", "shell", json!({ "command": "echo ran >> log" })), says("done")]);
+    let pawl = TestPawl::with_settings(&model, "[limits]\nturns = 1")
+        .with_file("f.toml", "[steps.a]\nprompt = 'go'");
+    run(&pawl, &[]).exits(4).says("turn");
+    let pawl = pawl.with_variable("PAWL_LIMITS_TURNS", "5");
+    assert_eq!(pawl.run(&["resume", "s"]).exits(0).stdout, "done\n");
+    assert_eq!(pawl.read("log"), "ran\n");
 }
