@@ -113,7 +113,6 @@ impl Drive<'_> {
 
     /// Gives the hooks their say, and then the call as they left it with what the gate makes of that.
     /// `None` if the run is ending.
-    #[expect(clippy::redundant_closure, reason = "a variant's constructor is not generic over its lifetime")]
     async fn judge(
         &mut self,
         mut call: ToolCall,

@@ -268,7 +268,7 @@ impl App {
             self.transcript.note(&format!("for all that came before: pawl sessions show {}", state.session));
         }
         for record in &records {
-            self.transcript.show(&record, &pawl, &state.workspace).await;
+            self.transcript.show(record, &pawl, &state.workspace).await;
         }
         Ok(!records.is_empty())
     }

@@ -119,7 +119,7 @@ impl Commands for Owner {
     }
 
     fn release<'a>(&'a self, session: &'a SessionId) -> Supervised<'a, ()> {
-        let release = || {
+        let release = move || {
             let outside = &mut self.0.state().outside;
             outside.claims.retain(|(of, _), claim| of != session || claim.state == JobState::Running);
             *outside.releases.entry(session.clone()).or_default() += 1;

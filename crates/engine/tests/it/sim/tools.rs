@@ -214,6 +214,7 @@ impl Call for Simulated {
 impl Simulated {
     async fn command(&self, cx: &ToolContext) -> Result<Output, ToolError> {
         let job = Job {
+            keep_from: cx.earliest_seq,
             session: cx.session.clone(),
             run: cx.run.clone(),
             number: cx.seq,
