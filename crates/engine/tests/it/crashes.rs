@@ -110,7 +110,7 @@ fn no_message_of_a_team_is_delivered_twice() {
 }
 
 #[test]
-fn a_family_that_does_not_sync_its_intents_is_caught() {
+fn a_family_that_writes_its_intents_late_is_caught() {
     let broken = family::simulate(Shape::Team, 0..1, 6, Some(Flaw::IntentAfterEffect)).broken;
     assert!(broken.contains_key(&Broken::EffectWithoutIntent), "{broken:#?}");
 }

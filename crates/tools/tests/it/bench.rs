@@ -1,6 +1,11 @@
 //! A temporary workspace, and the steps that the engine takes for a call.
 
-use std::{fs, io::Cursor, path::PathBuf};
+use std::{
+    fs,
+    io::Cursor,
+    path::PathBuf,
+    task::{Context, Poll, Waker},
+};
 
 use pawl_core::{
     policy::Assessment,
@@ -61,7 +66,11 @@ impl Bench {
     }
 
     pub fn bind(&self, name: &str, arguments: &Value) -> Box<dyn Call> {
-        wait(self.cx.tools.bind(name, arguments)).unwrap().call
+        // Built-in tools are there at once, and a caller may be within a runtime.
+        let bound =
+            std::pin::pin!(self.cx.tools.bind(name, arguments)).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(bound) = bound else { panic!("`{name}` is not built in") };
+        bound.unwrap().call
     }
 
     pub fn assess(&self, name: &str, arguments: &Value) -> Result<Assessment, ToolError> {

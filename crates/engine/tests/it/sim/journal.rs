@@ -21,7 +21,7 @@ pub enum Flaw {
 
 pub struct Disk {
     process: Arc<Process>,
-    deferred: Mutex<Vec<Record>>,
+    deferred: Mutex<Vec<Vec<Record>>>,
 }
 
 impl Disk {
@@ -39,7 +39,7 @@ impl Journal for Disk {
             );
             let durability = match (process.flaw, is_intent) {
                 (Some(Flaw::IntentAfterEffect), true) => {
-                    self.deferred.lock().unwrap().extend_from_slice(records);
+                    self.deferred.lock().unwrap().push(records.to_vec());
                     return Ok(());
                 }
                 (Some(Flaw::IntentNotSynced), true) | (Some(Flaw::OnlyIntentSynced), false) => {
@@ -51,7 +51,9 @@ impl Journal for Disk {
             let deferred = std::mem::take(&mut *self.deferred.lock().unwrap());
             process.count("appends", 1);
             process.boundary("before a write").await;
-            process.journal.append(&deferred, Durability::Synced).await?;
+            for records in deferred {
+                process.journal.append(&records, Durability::Synced).await?;
+            }
             process.journal.append(records, Durability::Written).await?;
             // A process that is killed here leaves events that the next one reads, though they are not synced.
             process.boundary("after a write").await;
