@@ -20,18 +20,20 @@ use serde_json::json;
 use crate::{harness::TestPawl, screen::Screen};
 
 const EVENTS: usize = 10_000;
+/// In one reply. The scripted model keeps every request, and a large process is slow to start another.
+const CALLS: usize = 100;
 const STARTS: usize = 50;
 const KEYS: usize = 300;
 
 fn main() {
     let turns = AtomicUsize::new(0);
     let model = FakeModel::script(move |_| match turns.fetch_add(1, Ordering::Relaxed) {
-        turn if turn % 100 == 99 => says("Done."),
-        turn => (0..5).fold(says("Reading."), |reply, call| {
+        turn if turn % 10 == 9 => says("Done."),
+        turn => (0..CALLS).fold(says("Reading."), |reply, call| {
             reply.and_calls(
                 &format!("c{turn}-{call}"),
                 "read",
-                json!({ "path": "list", "offset": turn * 5 + call + 1, "limit": 1 }),
+                json!({ "path": "list", "offset": turn * CALLS + call + 1, "limit": 1 }),
             )
         }),
     });
