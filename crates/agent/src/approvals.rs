@@ -1,14 +1,19 @@
 //! Listing what runs wait for, and answering it from any process.
 
+use std::time::{Duration, Instant};
+
 use pawl_core::{
-    approval::{About, Answer, Approval, Decision, means_yes},
+    approval::{About, Answer, Approval, Decision, Lasts, means_yes},
     event::{Event, Status},
-    journal::{SessionSummary, StoreError},
+    journal::{SessionFilter, SessionSummary, StoreError},
 };
 use pawl_engine::DecideError;
 use serde::Serialize;
 
 use crate::{Error, ErrorKind, Pawl, SessionId};
+
+/// How long a process that has just asked may still hold the session.
+const LETTING_GO: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct OpenApproval {
@@ -23,21 +28,33 @@ impl Pawl {
     /// The approvals that can still be answered, the oldest first.
     #[doc(hidden)]
     pub async fn approvals(&self) -> Result<Vec<OpenApproval>, Error> {
-        let (mut open, now) = (self.undecided().await?, jiff::Timestamp::now());
-        open.retain(|open| open.approval.expires > now);
+        let waiting = SessionFilter { status: Some(Status::Waiting), ..SessionFilter::default() };
+        let mut open = self.approvals_of(self.find_sessions(waiting).await?).await?;
+        open.reverse();
         Ok(open)
     }
 
-    /// Those too that have expired, which nothing has noticed yet.
-    async fn undecided(&self) -> Result<Vec<OpenApproval>, Error> {
-        let mut found = Vec::new();
-        for session in self.unfinished().await?.into_iter().rev() {
-            if let Some(approval) = self.awaited_by(&session).await? {
+    /// Those of these sessions that can still be answered.
+    #[doc(hidden)]
+    pub async fn approvals_of(&self, sessions: Vec<SessionSummary>) -> Result<Vec<OpenApproval>, Error> {
+        let (mut found, now) = (Vec::new(), jiff::Timestamp::now());
+        for session in sessions {
+            if let Some(approval) = self.awaited_by(&session).await?.filter(|approval| approval.expires > now)
+            {
                 let SessionSummary { id, run, workspace, .. } = session;
                 found.push(OpenApproval { approval, session: id, run, workspace });
             }
         }
         Ok(found)
+    }
+
+    /// The session that waits for this approval, also if that has expired unnoticed.
+    #[doc(hidden)]
+    pub async fn asker(&self, id: &str) -> Result<Option<SessionSummary>, Error> {
+        Ok(self
+            .find_sessions(SessionFilter { asks: Some(id.trim().into()), ..SessionFilter::default() })
+            .await?
+            .pop())
     }
 
     /// The request is the last event of a waiting session, or nearly so.
@@ -54,18 +71,43 @@ impl Pawl {
     /// Only records the answer. Returns the session, which can then be resumed.
     #[doc(hidden)]
     pub async fn decide(&self, id: &str, answer: Answer) -> Result<SessionId, Error> {
-        let found = self.undecided().await?.into_iter().find(|open| open.approval.id == id.trim());
-        let OpenApproval { approval, session, workspace, .. } =
-            found.ok_or_else(|| DecideError::Closed(id.into()))?;
-        let mut tape = self.existing_tape(&session).await?;
-        let decision = Decision { id: approval.id, answer, caller: self.caller.clone() };
-        self.guard(&self.settings, &workspace).await?.decide(&mut tape, decision, &mut |_| {}).await?;
-        Ok(session)
+        if let Some(remote) = &self.remote {
+            return remote.decide(id, answer).await;
+        }
+        let deadline = Instant::now() + LETTING_GO;
+        loop {
+            let session = self.asker(id).await?.ok_or_else(|| DecideError::Closed(id.into()))?;
+            let mut tape = match self.existing_tape(&session.id).await {
+                Err(busy) if busy.kind() == ErrorKind::Busy && Instant::now() < deadline => continue,
+                tape => tape?,
+            };
+            let decision = Decision { id: id.trim().into(), answer, caller: self.caller.clone() };
+            self.guard(&self.settings, &session.workspace)
+                .await?
+                .decide(&mut tape, decision, &mut |_| {})
+                .await?;
+            return Ok(session.id);
+        }
     }
 
     /// Answers what `session` waits for, with words as a person types them.
     #[doc(hidden)]
     pub async fn answer(&self, session: &SessionId, words: &str) -> Result<(), Error> {
+        let (id, answer) = self.typed(session, words).await?;
+        self.decide(&id, answer).await.map(drop)
+    }
+
+    /// Likewise, but only the approval with this id, and `always` counts only for the session.
+    #[doc(hidden)]
+    pub async fn answer_for_now(&self, (session, id): (&SessionId, &str), words: &str) -> Result<(), Error> {
+        let (_, mut answer) = self.typed(session, words).await?;
+        if answer.lasts == Lasts::Always {
+            answer.lasts = Lasts::Session;
+        }
+        self.decide(id, answer).await.map(drop)
+    }
+
+    async fn typed(&self, session: &SessionId, words: &str) -> Result<(String, Answer), Error> {
         let Some(approval) = self.awaited_by(&self.session(session).await?).await? else {
             return Err(Error::usage(format!("session {session} waits for no answer; leave --answer out")));
         };
@@ -74,7 +116,7 @@ impl Pawl {
                 "session {session} waits for a time, not an answer. `--answer yes` ends the wait, and `pawl stop {session}` the run"
             )));
         }
-        self.decide(&approval.id, Answer::typed(words, &approval)).await.map(drop)
+        Ok((approval.id.clone(), Answer::typed(words, &approval)))
     }
 }
 

@@ -57,6 +57,19 @@ pub(crate) async fn load(all: Vec<Attached>, guard: &Guard) -> Result<Vec<Loaded
     Ok(files)
 }
 
+impl Attached {
+    /// Its name and content.
+    pub(crate) fn read(&self) -> Result<(String, Vec<u8>), Error> {
+        match self {
+            Self::Content { name, bytes } => Ok((name.clone(), bytes.clone())),
+            Self::File(path) => match read(path) {
+                Ok(file) => Ok((file.name, file.content)),
+                Err(why) => Err(Error::usage(format!("can't attach {}: {why}", path.display()))),
+            },
+        }
+    }
+}
+
 fn read(path: &Path) -> Result<Loaded, String> {
     let mut content = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use pawl_core::{
+    access,
     approval::{Approval, Lasts},
-    event::{Caller, Event, Record},
+    event::{Caller, Event, Record, SettingsChange},
     flow::StepStarted,
     journal::SessionFilter,
     message::ToolCall,
@@ -19,8 +20,9 @@ use crate::{Error, Pawl, SessionId};
 
 const MAX_SUBJECT: usize = 400;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AuditEntry {
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// `None` for a decision that belongs to no session.
     pub session: Option<SessionId>,
@@ -141,6 +143,36 @@ impl<'a> Trail<'a> {
             Event::StandingChanged { change, caller } => {
                 let (decision, rule, subject) = describe(change);
                 AuditEntry { subject, ..entry(decision, &rule, None, Some(caller)) }
+            }
+            Event::AccessChanged { change: access::Change::Issued { key, .. }, by } => {
+                let what = match (key.is_code(), &key.device) {
+                    (true, _) => "a pairing code".into(),
+                    (false, Some(device)) => format!("a key for the device {device}"),
+                    (false, None) => "a key".into(),
+                };
+                let subject = format!("{what} of {}, as {}", key.principal, key.role.as_str());
+                AuditEntry { subject, ..entry("issued", &format!("key {}", key.id), None, Some(by)) }
+            }
+            Event::AccessChanged { change: access::Change::Revoked { ids }, by } => {
+                entry("revoked", &format!("key {}", ids.join(", ")), None, Some(by))
+            }
+            Event::ScheduleChanged { name, added, caller } => {
+                let subject = added.iter().map(|added| {
+                    let allowed = added.schedule.allow.iter().map(|rule| format!(", allowing {rule}"));
+                    format!("{}{}", added.schedule.at, allowed.collect::<String>())
+                });
+                let decision = if added.is_some() { "scheduled" } else { "unscheduled" };
+                AuditEntry {
+                    subject: subject.collect(),
+                    ..entry(decision, &format!("schedule {name}"), None, Some(caller))
+                }
+            }
+            Event::SettingsChanged(SettingsChange { changes, refused, caller, .. }) => {
+                let changes =
+                    Vec::from_iter(changes.iter().map(|change| format!("{} = {}", change.key, change.to)));
+                let decision = if refused.is_some() { "refused" } else { "changed" };
+                let subject = refused.clone().unwrap_or_else(|| changes.join(", "));
+                AuditEntry { subject, ..entry(decision, "settings", None, Some(caller)) }
             }
             other => {
                 self.remember(other);

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::{Error, Pawl, SessionId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum CostKey {
     Run,
     Session,
@@ -18,7 +19,7 @@ pub enum CostKey {
     Day,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Cost {
     /// The run, session, agent, model or day.
     pub key: String,

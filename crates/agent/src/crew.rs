@@ -1,6 +1,6 @@
 //! Fits a child out: its model, its share of its parent's tools, and its instructions.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use pawl_config::{AgentSettings, Settings};
 use pawl_core::{
@@ -37,7 +37,8 @@ impl Agents {
     pub fn new(pawl: &Pawl, settings: &Settings, workspace: PathBuf) -> Self {
         let mut pawl = pawl.clone();
         if pawl.settings.directory != settings.directory {
-            (pawl.settings, pawl.sources.directory) = (settings.clone(), settings.directory.clone());
+            pawl.settings = Arc::new(settings.clone());
+            Arc::make_mut(&mut pawl.sources).directory.clone_from(&settings.directory);
         }
         Self { pawl, workspace, chains: Mutex::default() }
     }

@@ -127,6 +127,7 @@ pub fn notice(event: &Event) -> Option<String> {
             ),
             200,
         ),
+        Event::Notified(notice) => format!("from {}:\n{}", notice.from, notice.text),
         Event::Guarded(guarded) => {
             let verb = if guarded.blocked.is_some() { "blocked" } else { "masked part of" };
             format!("the guardrail `{}` {verb} a text", guarded.guardrail)
@@ -177,6 +178,12 @@ pub fn notice(event: &Event) -> Option<String> {
         }
         Event::PromptSet(_)
         | Event::StandingChanged { .. }
+        | Event::AccessChanged { .. }
+        | Event::ScheduleChanged { .. }
+        | Event::Fired(_)
+        | Event::DeliveryQueued { .. }
+        | Event::DeliveryTried { .. }
+        | Event::SettingsChanged(_)
         | Event::Spent(_)
         | Event::SkillChanged(_)
         | Event::PluginChanged(_)

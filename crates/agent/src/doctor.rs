@@ -286,7 +286,7 @@ impl Pawl {
         report.warn_of_notices("correct or remove the file that it names");
 
         // The servers that failed would be waited for again.
-        let mut working = all.clone();
+        let mut working = pawl_config::Settings::clone(all);
         let has_failed =
             |name: &String| servers.iter().any(|server| server.name == *name && server.tools.is_none());
         working.mcp.retain(|name, _| !has_failed(name));

@@ -21,7 +21,10 @@ impl Error {
     }
 
     pub(crate) fn no_session(id: &SessionId) -> Self {
-        Self::usage(format!("there is no session {id}; `pawl sessions list` shows those that exist"))
+        Self::new(
+            ErrorKind::NotFound,
+            format!("there is no session {id}; `pawl sessions list` shows those that exist"),
+        )
     }
 
     pub fn kind(&self) -> ErrorKind {
@@ -31,16 +34,28 @@ impl Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self::new(
-            if matches!(error, StoreError::Busy(_)) { ErrorKind::Busy } else { ErrorKind::Store },
-            error,
-        )
+        let kind = match error {
+            StoreError::Busy(_) => ErrorKind::Busy,
+            StoreError::Unreachable(_) => ErrorKind::Network,
+            _ => ErrorKind::Store,
+        };
+        Self::new(kind, error)
     }
 }
 
 impl From<pawl_config::ConfigError> for Error {
     fn from(error: pawl_config::ConfigError) -> Self {
         Self::usage(error)
+    }
+}
+
+impl From<pawl_schedule::Error> for Error {
+    fn from(error: pawl_schedule::Error) -> Self {
+        match error {
+            pawl_schedule::Error::Unfit(why) => Self::usage(why),
+            pawl_schedule::Error::Unknown(why) => Self::new(ErrorKind::NotFound, why),
+            pawl_schedule::Error::Store(error) => error.into(),
+        }
     }
 }
 

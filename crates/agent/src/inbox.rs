@@ -1,57 +1,149 @@
-//! Input for a session that is busy: putting it in line, taking it back, and starting it.
+//! Input that waits for its turn: putting it in line, taking it back, and starting it.
 
 use pawl_core::{
-    event::Input,
-    inbox::{MAX_QUEUED, Manner, Queued},
+    event::{Event, Input, Record, Relayed},
+    inbox::{MAX_QUEUED, Manner, Orders, Queued},
+    journal::{Durability, Journal},
+    outbox::{Delivery, Outbox},
+    schedule::Target,
 };
-use pawl_engine::{change_inbox, read_inbox};
+use pawl_engine::{Tape, change_inbox, now, read_inbox};
 
 use crate::{
-    Error, ErrorKind, Pawl, Prepared, SessionId, Task,
+    Error, ErrorKind, Pawl, Prepared, SessionId, Task, Workflow,
     attachments::{self, Attached},
-    run::{check_prompt, random_id},
+    pawl::refuse_child,
+    run::{check_prompt, check_size, random_id},
+    task::{Way, What},
 };
 
+/// Input on its way into an inbox.
+#[derive(Clone, Debug)]
+pub struct Submission {
+    /// Also that of its run.
+    pub id: String,
+    pub session: SessionId,
+    pub text: String,
+    pub attachments: Vec<Attached>,
+    pub steers: bool,
+    pub manner: Manner,
+    pub orders: Orders,
+    pub relayed: Option<Relayed>,
+    pub(crate) deliveries: Vec<Delivery>,
+}
+
+impl Submission {
+    /// In a new session, unless one is named.
+    pub fn new(session: Option<SessionId>, text: String) -> Result<Self, Error> {
+        let session = session.map_or_else(|| random_id(10).parse().map_err(Error::usage), Ok)?;
+        let (attachments, steers, manner, orders, relayed, deliveries) = Default::default();
+        Ok(Self {
+            id: random_id(16),
+            session,
+            text,
+            attachments,
+            steers,
+            manner,
+            orders,
+            relayed,
+            deliveries,
+        })
+    }
+
+    pub(crate) fn of_task(task: Task, session: SessionId) -> Result<Self, Error> {
+        let (What::Prompt(text), Way::Converse, None) = (task.what, task.way, task.goal) else {
+            return Err(Error::usage(
+                "with --remote, a task can only be a message: no goal, team, workflow or call",
+            ));
+        };
+        let orders = Orders { schema: task.schema, ..Orders::default() };
+        Ok(Self {
+            attachments: task.attachments,
+            manner: task.manner,
+            orders,
+            ..Self::new(Some(session), text)?
+        })
+    }
+}
+
 impl Pawl {
-    /// Returns once the input is on disk.
+    /// Returns once the input is on disk, and `with` together with it.
     pub(crate) async fn enqueue(
         &self,
-        session: &SessionId,
-        (mut text, attached): (String, Vec<Attached>),
-        steers: bool,
-        manner: Manner,
+        submission: Submission,
+        with: Option<Record>,
     ) -> Result<Queued, Error> {
-        check_prompt(&text)?;
+        if let Some(remote) = &self.remote {
+            let id = remote.send(&submission).await?;
+            let Submission { session: to, text, steers, manner, orders, .. } = submission;
+            let input = Input { text, attachments: Vec::new(), caller: self.caller.clone(), relayed: None };
+            return Ok(Queued { id, to, input, steers, manner, orders });
+        }
+        let Submission { id, session, text, attachments, steers, manner, orders, relayed, deliveries } =
+            submission;
+        refuse_child(&session.as_str().parse().map_err(Error::usage)?)?;
+        if orders.workflow.is_some() { check_size(&text) } else { check_prompt(&text) }?;
+        orders.schema.iter().try_for_each(crate::run::check_schema)?;
         let journal = self.journal().await?;
-        let inbox = read_inbox(&*journal, session).await?;
+        let inbox = read_inbox(&*journal, &session).await?;
         if inbox.waiting().count() >= MAX_QUEUED {
             let why = format!(
                 "{MAX_QUEUED} messages wait for session {session} already; let it catch up, or cancel"
             );
-            return Err(Error::new(ErrorKind::Busy, why));
+            return Err(Error::new(ErrorKind::RateLimit, why));
         }
-        let workspace =
-            self.workspace_of(self.settings.agent(manner.agent.as_deref().unwrap_or("default"))?)?;
+        let workspace = match self.workspace_for(&manner, &orders).await {
+            // Nobody is there to hear of it, so it becomes a failed run, whose result is delivered.
+            Err(_) if orders.afresh => self.sources.directory.clone(),
+            found => found?,
+        };
         let guard = self.guard(&self.settings, &workspace).await?;
-        let screened = guard.screen_attachment(&mut text).await;
-        screened.map_err(|blocked| Error::new(ErrorKind::Guardrail, format!("the message was {blocked}")))?;
+        let text = screened(text, &guard).await?;
         let attachments =
-            attachments::store(attachments::load(attached, &guard).await?, &*journal, session).await?;
+            attachments::store(attachments::load(attachments, &guard).await?, &*journal, &session).await?;
         // A slash command is expanded only where it starts a run.
         let steers = steers && !self.is_slash_command(&text, &workspace);
-        let input = Input { text, attachments, caller: self.caller.clone(), relayed: None };
-        let queued = Queued { id: random_id(16), input, steers, manner };
-        change_inbox(&*journal, session, inbox.add(queued.clone())).await?;
+        let input = Input { text, attachments, caller: self.caller.clone(), relayed };
+        let queued = Queued { id, to: session.clone(), input, steers, manner, orders };
+        let mut records = vec![Record::shared(session.inbox(), now(), inbox.add(queued.clone()))];
+        let floor = if deliveries.is_empty() { 0 } else { read_outbox(&*journal).await?.floor() };
+        for mut delivery in deliveries {
+            if self.settings.daemon.targets().any(|target| *target == delivery.to) {
+                delivery.to = Target::sealed(&delivery.to);
+            }
+            records.push(Record::shared(
+                SessionId::of_outbox(),
+                now(),
+                Event::DeliveryQueued { delivery, floor },
+            ));
+        }
+        records.extend(with);
+        journal.append(&records, Durability::Synced).await?;
         Ok(queued)
     }
 
+    /// Fails if the agent or the workflow does not exist.
+    async fn workspace_for(&self, manner: &Manner, orders: &Orders) -> Result<std::path::PathBuf, Error> {
+        if let Some(name) = &orders.workflow {
+            self.listed_workflow(name).await?;
+        }
+        self.workspace_of(self.settings.agent(manner.agent.as_deref().unwrap_or("default"))?)
+    }
+
     /// Oldest first.
-    pub(crate) async fn queued(&self, session: &SessionId) -> Result<Vec<Queued>, Error> {
-        Ok(read_inbox(&*self.journal().await?, session).await?.waiting().cloned().collect())
+    #[doc(hidden)]
+    pub async fn queued(&self, session: &SessionId) -> Result<Vec<Queued>, Error> {
+        match &self.remote {
+            Some(remote) => remote.queued(session).await,
+            None => Ok(read_inbox(&*self.journal().await?, session).await?.waiting().cloned().collect()),
+        }
     }
 
     /// Says whether the input was still waiting.
     pub(crate) async fn withdraw(&self, session: &SessionId, id: &str) -> Result<bool, Error> {
+        if let Some(remote) = &self.remote {
+            return remote.withdraw(session, id).await;
+        }
         let journal = self.journal().await?;
         let Some(event) = read_inbox(&*journal, session).await?.remove(id, true) else { return Ok(false) };
         change_inbox(&*journal, session, event).await?;
@@ -66,10 +158,44 @@ impl Pawl {
     ) -> Result<Option<Prepared>, Error> {
         self.check_switch().await?;
         let tape = self.tape(session).await?;
-        let Some(queued) = self.queued(session).await?.into_iter().find(|queued| queued.id == id) else {
-            return Ok(None);
-        };
-        let task = Task { manner: queued.manner.clone(), ..Task::new(&queued.input.text) };
-        self.prepare_in(tape, task, Some(queued)).await.map(Some)
+        match self.queued(session).await?.into_iter().find(|queued| queued.id == id) {
+            Some(queued) => self.start_queued(tape, queued).await.map(Some),
+            None => Ok(None),
+        }
     }
+
+    pub(crate) async fn start_queued(&self, tape: Tape, queued: Queued) -> Result<Prepared, Error> {
+        let Orders { workflow, schema, allow, afresh, .. } = queued.orders.clone();
+        let way = match workflow {
+            Some(name) => Way::Workflow(Box::new(Workflow::load(&self.listed_workflow(&name).await?)?)),
+            None => Way::Converse,
+        };
+        let task = Task {
+            manner: queued.manner.clone(),
+            way,
+            schema,
+            allow,
+            afresh,
+            ..Task::new(&queued.input.text)
+        };
+        self.prepare_in(tape, task, Some(queued)).await
+    }
+}
+
+pub(crate) async fn screened(mut text: String, guard: &pawl_engine::Guard) -> Result<String, Error> {
+    match guard.screen_attachment(&mut text).await {
+        Ok(()) => Ok(text),
+        Err(blocked) => Err(Error::new(ErrorKind::Guardrail, format!("the message was {blocked}"))),
+    }
+}
+
+pub(crate) async fn read_outbox(journal: &dyn Journal) -> Result<Outbox, Error> {
+    let mut outbox = Outbox::before(journal.last(&SessionId::of_outbox()).await?.as_ref());
+    read_on(journal, &mut outbox).await.map(|()| outbox)
+}
+
+pub(crate) async fn read_on(journal: &dyn Journal, outbox: &mut Outbox) -> Result<(), Error> {
+    let records = journal.read(&SessionId::of_outbox(), outbox.seq(), usize::MAX).await?;
+    records.iter().for_each(|record| outbox.apply(record));
+    Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! Call [`supervise_if_asked`] at the top of `main`, so that commands outlive a crash of the program.
 
+mod access;
 mod approvals;
 mod attachments;
 mod audit;
@@ -11,17 +12,21 @@ mod contents;
 mod conversation;
 mod costs;
 mod crew;
+mod daemon;
 #[doc(hidden)]
 pub mod describe;
 mod doctor;
 mod embedder;
 mod error;
+mod follow;
 mod guard;
+mod heartbeat;
 mod hooks;
 mod host;
 mod inbox;
 mod keyring;
 mod keys;
+mod live;
 mod mcp;
 mod memory;
 mod model;
@@ -29,13 +34,17 @@ mod offer;
 mod pawl;
 mod prepared;
 mod prompt;
+mod remote;
+mod results;
 mod resume;
 mod rewind;
 mod run;
+mod schedules;
 mod sessions;
 mod setup;
 mod skills;
 mod standing;
+mod taps;
 mod task;
 mod toolset;
 mod transfer;
@@ -47,6 +56,7 @@ mod workflows;
 
 pub use pawl_core::{
     BoxFuture, CancellationToken,
+    export::{Exported, Exporter},
     guardrail::{Guardrail, Screening, Stage},
     id::SessionId,
     model::ErrorKind,
@@ -75,14 +85,15 @@ pub fn supervise_if_asked() {
 /// release; its JSON form only grows.
 #[doc(hidden)]
 pub mod internal {
-    pub use pawl_config::{Entry as Setting, Flag};
+    pub use pawl_config::{Entry as Setting, Flag, GatewaySettings};
     pub use pawl_core::{
-        approval, budget, event, extension, flow, hook, inbox, journal, memory, message, model, policy, text,
-        todo,
+        access, approval, budget, event, extension, flow, hook, id, inbox, journal, memory, message, model,
+        outbox, policy, schedule, text, todo,
     };
     pub use pawl_engine::{Explanation, Update, check_requests};
     pub use pawl_files::{Conflict, OnConflict};
     pub use pawl_memory::{Added, Draft, Step};
+    pub use pawl_schedule::{Origin, Timing};
 
     pub use crate::{
         approvals::OpenApproval,
@@ -94,12 +105,17 @@ pub mod internal {
             Conversation, Download, Happening, Happenings, Message, Mode, Sandboxing, State, Waiting,
         },
         costs::{Cost, CostKey},
+        daemon::{Daemon, Signature, Subscription, Wake},
         doctor::{Area, Finding, Grade},
+        inbox::Submission,
+        live::{Live, Passing, Told},
         mcp::surface as mcp,
         rewind::Rewind,
+        schedules::{DeliveryInfo, FiringInfo, ScheduleInfo},
         setup::surface as setup,
         skills::surface as skills,
         standing::TrustOffer,
+        taps::Taps,
         toolset::{AgentInfo, ToolInfo},
         tree::Tree,
         workflows::WorkflowInfo,

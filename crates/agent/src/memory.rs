@@ -20,6 +20,8 @@ impl Pawl {
     }
 
     pub(crate) async fn library_with(&self, settings: &Settings) -> Result<Library, Error> {
+        // A remote journal must not feed this machine's index.
+        self.store().await?;
         let (folder, host) = (settings.home.join("index"), self.host.clone());
         let index = match &settings.memory.redis_url {
             // Each home has its own journal, so its own cursors.

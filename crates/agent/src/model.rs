@@ -11,6 +11,12 @@ use pawl_engine::{Chain, Route};
 
 use crate::{Error, Pawl, catalog::facts, keyring::Keyring};
 
+const MAX_OPEN: usize = 32;
+
+/// With their connections, and their weights if they are local.
+#[derive(Default)]
+pub(crate) struct OpenModels(tokio::sync::Mutex<Vec<(ModelSettings, Arc<dyn Model>)>>);
+
 impl Pawl {
     /// Those of an agent, or of the model that was chosen in place of its own.
     pub(crate) fn model_settings(&self, agent: &AgentSettings, chosen: Option<&str>) -> ModelSettings {
@@ -44,7 +50,20 @@ impl Pawl {
     }
 
     async fn route(&self, all: &Settings, chosen: &ModelSettings) -> Result<Route, Error> {
-        let model = self.model(all, chosen).await?;
+        let model = match self.resident.as_ref().filter(|_| all.directory == self.settings.directory) {
+            Some(open) => {
+                let mut open = open.0.lock().await;
+                if let Some((_, model)) = open.iter().find(|(settings, _)| settings == chosen) {
+                    model.clone()
+                } else {
+                    let model = self.model(all, chosen).await?;
+                    open.truncate(MAX_OPEN - 1);
+                    open.push((chosen.clone(), model.clone()));
+                    model
+                }
+            }
+            None => self.model(all, chosen).await?,
+        };
         let provider = provider_of(model.id());
         let rate = all.providers.get(&provider).and_then(|row| row.requests_per_minute);
         let health =

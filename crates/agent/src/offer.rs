@@ -42,7 +42,7 @@ impl Pawl {
     pub async fn serve_mcp(self, only: Option<String>) -> Result<(), Error> {
         let agent = only.clone().unwrap_or_else(|| "default".into());
         // One of pawl's servers may be this very command, and asking it for its tools would never end.
-        let mut settings = self.settings.clone();
+        let mut settings = pawl_config::Settings::clone(&self.settings);
         settings.mcp.clear();
         let tools = self
             .toolbox(&settings, &agent, &self.workspace_of(settings.agent(&agent)?)?)

@@ -10,8 +10,16 @@ use std::{
 
 use pawl_config::{AgentSettings, Entry, Flag, Settings, Sources};
 use pawl_core::{
-    commands::Commands, event::Caller, extension::McpTransport, guardrail::Guardrail, id::SessionId,
-    journal::Journal, services::Services, toolbox::Toolbox,
+    access::OWNER,
+    commands::Commands,
+    event::{Caller, Record},
+    export::Exporter,
+    extension::McpTransport,
+    guardrail::Guardrail,
+    id::SessionId,
+    journal::Journal,
+    services::Services,
+    toolbox::Toolbox,
 };
 use pawl_engine::{Chain, Engine, Health, Tape, read_standing};
 use pawl_fetch::Provider;
@@ -24,13 +32,16 @@ use crate::{
     Error,
     host::{Host, Silent},
     keyring::Keyring,
+    model::OpenModels,
+    remote::{NOT_REMOTELY, Remote},
+    taps::Taps,
 };
 
 /// Its clones share the journal, the connections and what is known of providers.
 #[derive(Clone)]
 pub struct Pawl {
-    pub(crate) sources: Sources,
-    pub(crate) settings: Settings,
+    pub(crate) sources: Arc<Sources>,
+    pub(crate) settings: Arc<Settings>,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) caller: Caller,
     pub(crate) commands: Arc<dyn Commands>,
@@ -46,8 +57,16 @@ pub struct Pawl {
     pub(crate) skills: crate::skills::Skills,
     /// Whether a person follows the runs as they go.
     pub(crate) is_attended: bool,
-    store: Arc<OnceCell<Arc<SqliteJournal>>>,
+    /// Set in the daemon, which keeps its models open and wakes runs itself.
+    pub(crate) resident: Option<Arc<OpenModels>>,
+    /// Set where another machine's daemon does the work, and has the journal.
+    pub(crate) remote: Option<Arc<Remote>>,
+    pub(crate) exporters: Vec<Arc<dyn Exporter>>,
+    pub(crate) taps: Arc<Taps>,
+    store: Arc<Store>,
 }
+
+type Store = OnceCell<Arc<SqliteJournal>>;
 
 #[derive(Clone)]
 #[must_use]
@@ -60,6 +79,9 @@ pub struct Builder {
     guardrails: Vec<Arc<dyn Guardrail>>,
     given_servers: Vec<(String, McpTransport)>,
     lenient: bool,
+    exporters: Vec<Arc<dyn Exporter>>,
+    taps: Option<Arc<Taps>>,
+    remote: Option<String>,
 }
 
 impl Pawl {
@@ -74,6 +96,9 @@ impl Pawl {
             guardrails: Vec::new(),
             given_servers: Vec::new(),
             lenient: false,
+            exporters: Vec::new(),
+            taps: None,
+            remote: None,
         }
     }
 
@@ -84,11 +109,33 @@ impl Pawl {
     }
 
     pub(crate) async fn store(&self) -> Result<&Arc<SqliteJournal>, Error> {
-        self.store.get_or_try_init(|| async { Ok(Arc::new(SqliteJournal::open(&self.settings.home)?)) }).await
+        match self.remote {
+            Some(_) => Err(Error::usage(NOT_REMOTELY)),
+            None => open(&self.store, &self.settings.home, &self.taps).await,
+        }
     }
 
     pub(crate) async fn journal(&self) -> Result<Arc<dyn Journal>, Error> {
-        Ok(self.store().await?.clone())
+        Ok(match &self.remote {
+            Some(remote) => remote.clone(),
+            None => self.store().await?.clone(),
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn home(&self) -> &Path {
+        &self.settings.home
+    }
+
+    #[doc(hidden)]
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The same runtime, for someone else.
+    #[doc(hidden)]
+    pub fn acting_as(&self, caller: Caller) -> Self {
+        Self { caller, ..self.clone() }
     }
 
     /// Takes a session's lease.
@@ -123,6 +170,7 @@ impl Pawl {
                 .with(self.web(&settings.web)?)
                 .with(pawl_tools::History(self.journal().await?))
                 .with(pawl_flow::tools::Sessions(self.journal().await?))
+                .with(self.book_of(settings).await?)
                 .with(self.library_with(settings).await?),
             budgets: settings.budgets.clone(),
             memorisers: settings
@@ -143,7 +191,7 @@ impl Pawl {
         }
         let directory = workspace(directory)?;
         let trusted = self.standing(&directory).await?.trusted;
-        let sources = Sources { directory, trusted, ..self.sources.clone() };
+        let sources = Sources { directory, trusted, ..Sources::clone(&self.sources) };
         let mut settings = pawl_config::load(&sources)?;
         settings.notices.iter().for_each(|notice| self.host.notice(notice));
         self.extend(&mut settings, &sources).await?;
@@ -204,23 +252,70 @@ impl Builder {
         Self { lenient: true, ..self }
     }
 
+    /// Adds one to those of the settings. [`Pawl::leave`] gives it time to catch up.
+    pub fn exporter(mut self, exporter: impl Exporter + 'static) -> Self {
+        self.exporters.push(Arc::new(exporter));
+        self
+    }
+
+    /// For a program that builds several runtimes, and flushes their exporters at its end.
+    #[doc(hidden)]
+    pub fn taps(self, taps: Arc<Taps>) -> Self {
+        Self { taps: Some(taps), ..self }
+    }
+
+    /// Has the daemon at this address do the work, with the key in `PAWL_KEY`.
+    #[doc(hidden)]
+    pub fn remote(self, url: Option<String>) -> Self {
+        Self { remote: url, ..self }
+    }
+
     pub async fn build(self) -> Result<Pawl, Error> {
-        let Self { directory, mut environment, flags, host, device, guardrails, given_servers, lenient } =
-            self;
+        let pawl = self.assemble(None, None).await?;
+        pawl.start_exporters();
+        Ok(pawl)
+    }
+
+    /// Goes on with the journal of `old`, and with `draft` in place of `config.toml`.
+    pub(crate) async fn assemble(self, old: Option<&Pawl>, draft: Option<&str>) -> Result<Pawl, Error> {
+        let Self {
+            directory,
+            mut environment,
+            flags,
+            host,
+            device,
+            guardrails,
+            given_servers,
+            lenient,
+            exporters,
+            taps,
+            remote,
+        } = self;
         let as_text =
             |(name, value): &(OsString, OsString)| Some((name.to_str()?.into(), value.to_str()?.into()));
         let env = environment.iter().filter_map(as_text).collect();
         let mut sources = Sources { env, directory: workspace(&directory)?, flags, trusted: None };
-        let (home, mut store) = (pawl_config::home(&sources)?, None);
+        let home = pawl_config::home(&sources)?;
+        pawl_config::add_variables(&mut sources, &home)
+            .or_else(|error| if lenient { Ok(()) } else { Err(error) })?;
+        let (store, taps) = old.map_or_else(
+            || (Arc::default(), taps.unwrap_or_default()),
+            |old| (old.store.clone(), old.taps.clone()),
+        );
         // Trust is in the journal, which is opened this early only where it matters.
         if pawl_config::workspace_files(&sources.directory).any(|file| file.exists())
             && SqliteJournal::exists(&home)
         {
-            let journal = store.insert(Arc::new(SqliteJournal::open(&home)?));
+            let journal = open(&store, &home, &taps).await?;
             sources.trusted =
                 read_standing(&**journal, &SessionId::of_workspace(&sources.directory)).await?.trusted;
         }
-        let settings = match pawl_config::load(&sources) {
+        let remote = match remote {
+            Some(url) => Some(Arc::new(Remote::connect(&url, &sources, &device).await?)),
+            None => None,
+        };
+        let settings = match pawl_config::load_as_if(&sources, draft) {
+            _ if remote.is_some() => pawl_config::load_defaults(&sources)?,
             Ok(settings) if lenient => settings,
             Ok(settings) => {
                 settings.notices.iter().for_each(|notice| host.notice(notice));
@@ -241,31 +336,41 @@ impl Builder {
         let confinement = &settings.safety.confinement;
         let trees =
             Arc::new(Scanner::new(home.join("trees"), confinement.user_home.clone(), confinement.closed()));
-        let caller = Caller { principal: "owner".into(), device };
+        let caller = Caller { principal: OWNER.into(), device };
         let mut pawl = Pawl {
             keyring: Arc::new(Keyring::new(&home, &sources.env)),
-            sources,
-            settings,
+            sources: Arc::new(sources),
+            settings: Arc::new(settings),
             host,
             caller,
             commands,
             trees,
             guardrails,
-            health: Arc::default(),
+            health: old.map(|old| old.health.clone()).unwrap_or_default(),
             mcp: Default::default(),
             given_servers,
-            visits: Default::default(),
+            visits: old.map(|old| old.visits.clone()).unwrap_or_default(),
             skills: Default::default(),
             is_attended: false,
-            store: OnceCell::new_with(store).into(),
+            resident: None,
+            remote,
+            exporters,
+            taps,
+            store,
         };
-        if !lenient {
-            let mut settings = pawl.settings.clone();
+        if !lenient && pawl.remote.is_none() {
+            let mut settings = Settings::clone(&pawl.settings);
             pawl.skills.project_agents = pawl.extend(&mut settings, &pawl.sources).await?;
-            pawl.settings = settings;
+            pawl.settings = Arc::new(settings);
         }
         Ok(pawl)
     }
+}
+
+async fn open<'a>(store: &'a Store, home: &Path, taps: &Arc<Taps>) -> Result<&'a Arc<SqliteJournal>, Error> {
+    let taps = taps.clone();
+    let witness = Arc::new(move |records: &[Record]| taps.witness(records));
+    store.get_or_try_init(|| async { Ok(Arc::new(SqliteJournal::open(home)?.witnessed_by(witness))) }).await
 }
 
 /// A child has its rights from its parent, so only that may write to it.

@@ -2,20 +2,20 @@
 //!
 //! Invariant: while a person is asked, the session's lease is free, so any other process can answer instead.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use pawl_core::{
     CancellationToken,
     approval::{About, Answer, Approval, Decision},
     commands::Protection,
-    event::{Caller, Event, Outcome, Resumer, Status},
+    event::{Event, Outcome, Resumer, Status},
     id::SessionId,
     journal::{Journal, StoreError},
     machine::Run,
 };
-use pawl_engine::{DecideError, Engine, Resumption, Tape, Update};
+use pawl_engine::{DecideError, Engine, Resumption, Tape, Update, Watcher};
 
-use crate::{Error, ErrorKind, Host, RunResult};
+use crate::{Error, ErrorKind, Host, Pawl, RunResult, follow::Following};
 
 /// How often the journal is looked at while a person is asked.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
@@ -25,11 +25,14 @@ const LONGEST_STAY_S: i64 = 3600;
 
 /// A run with all that it needs, holding its session's lease. No event is written before [`Self::run`].
 pub struct Prepared {
-    pub(crate) tape: Tape,
-    pub(crate) plan: Plan,
-    pub(crate) journal: Arc<dyn Journal>,
-    pub(crate) host: Arc<dyn Host>,
-    pub(crate) caller: Caller,
+    pub(crate) pawl: Pawl,
+    pub(crate) stage: Stage,
+}
+
+pub(crate) enum Stage {
+    Drive(Box<(Tape, Plan)>),
+    /// Another process drives it.
+    Follow(Following),
 }
 
 pub(crate) enum Plan {
@@ -50,12 +53,15 @@ enum Asked {
 
 impl Prepared {
     pub fn session(&self) -> &SessionId {
-        self.tape.id()
+        match &self.stage {
+            Stage::Drive(own) => own.0.id(),
+            Stage::Follow(following) => &following.session,
+        }
     }
 
     /// Whether there is nothing to do but give the result of a run that had finished.
     pub fn is_finished(&self) -> bool {
-        matches!(self.plan, Plan::Report)
+        matches!(&self.stage, Stage::Drive(own) if matches!(own.1, Plan::Report))
     }
 
     /// Runs until the end, or until nobody can be asked, telling `watch` of each event. An error means that the
@@ -66,7 +72,26 @@ impl Prepared {
         cancel: &CancellationToken,
         mut watch: impl FnMut(Update<'_>) + Send,
     ) -> Result<RunResult, Error> {
-        let Self { mut tape, plan, journal, host, caller } = self;
+        match self.stage {
+            Stage::Drive(own) => self.pawl.drive(own.0, own.1, cancel, &mut watch).await,
+            Stage::Follow(following) => following.run(&self.pawl, cancel, &mut watch).await,
+        }
+    }
+}
+
+impl Pawl {
+    pub(crate) fn prepared(&self, tape: Tape, plan: Plan) -> Prepared {
+        Prepared { pawl: self.clone(), stage: Stage::Drive(Box::new((tape, plan))) }
+    }
+
+    async fn drive(
+        &self,
+        mut tape: Tape,
+        plan: Plan,
+        cancel: &CancellationToken,
+        watch: Watcher<'_>,
+    ) -> Result<RunResult, Error> {
+        let (journal, Self { host, caller, .. }) = (self.journal().await?, self);
         let (engine, task, how) = match plan {
             Plan::Start(engine, task, wants) => (engine, Some((*task, wants)), None),
             Plan::Resume(engine, how) => (engine, None, Some(how)),
@@ -98,15 +123,7 @@ impl Prepared {
                 (approval.clone(), run.start().limits, tape.id().clone(), tape.state().seq());
             // A command that waits for a host has to stay.
             let idle = !matches!(approval.about, About::Host { .. });
-            let stays = match approval.about {
-                About::Timer { .. } => {
-                    approval.expires.duration_since(jiff::Timestamp::now()).as_secs() <= LONGEST_STAY_S
-                }
-                About::Call { .. } | About::Host { .. } | About::Question { .. } | About::Plan => {
-                    host.can_ask()
-                }
-            };
-            if !stays {
+            if !self.stays_for(&approval) {
                 if idle {
                     // The run waits whether or not its spare files could be removed.
                     engine.commands.release(&id).await.ok();
@@ -114,8 +131,14 @@ impl Prepared {
                 return Ok(so_far);
             }
             drop(tape);
-            let asked = ask(&*host, &approval, &*journal, (&id, seq), cancel).await?;
-            tape = Tape::open(journal.clone(), id.clone()).await?;
+            let asked = ask(&**host, &approval, &*journal, (&id, seq), cancel).await?;
+            tape = match Tape::open(journal.clone(), id.clone()).await {
+                Err(StoreError::Busy(_)) if self.has_daemon().await? => {
+                    let following = Following::new(id, so_far.run.unwrap_or_default(), seq);
+                    return Box::pin(following.run(self, cancel, &mut watch)).await;
+                }
+                opened => opened?,
+            };
             if tape.state().run().map(Run::id) != so_far.run.as_deref() {
                 return Ok(replaced(so_far));
             }
@@ -135,6 +158,19 @@ impl Prepared {
                 Asked::Nobody => return result(&tape),
             }
             engine.resume(&mut tape, Resumption { by: Resumer::Answer, limits }, cancel, &mut watch).await?;
+        }
+    }
+
+    /// Whether this process waits with the run.
+    pub(crate) fn stays_for(&self, approval: &Approval) -> bool {
+        match approval.about {
+            About::Timer { .. } => {
+                self.resident.is_none()
+                    && approval.expires.duration_since(jiff::Timestamp::now()).as_secs() <= LONGEST_STAY_S
+            }
+            About::Call { .. } | About::Host { .. } | About::Question { .. } | About::Plan => {
+                self.host.can_ask()
+            }
         }
     }
 }

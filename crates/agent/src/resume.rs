@@ -9,7 +9,7 @@ use pawl_core::{
     commands::{JobState, Jobs},
     event::{CancelReason, Resumer, Status},
     id::SessionId,
-    journal::{SessionFilter, SessionSummary, StoreError},
+    journal::{RunFilter, SessionFilter, SessionSummary, StoreError},
     model::ErrorKind,
 };
 use pawl_engine::{Resumption, Tape};
@@ -24,7 +24,23 @@ impl Pawl {
     /// Prepares to go on with a session's latest run. One that a limit stopped goes on as far as the limits now
     /// let it, and any other that has finished gives its result again.
     pub async fn resume(&self, session: &SessionId) -> Result<Prepared, Error> {
-        self.take_up(self.existing_tape(session).await?, Resumer::Person).await
+        if let Some(remote) = &self.remote {
+            let row = self.session(session).await?;
+            if row.interrupted || row.status == Status::Stopped {
+                remote.resume(&row.run).await?;
+            }
+            return Ok(self.follow(row.id, row.run, row.events));
+        }
+        match self.existing_tape(session).await {
+            // It may have been quicker to go on after an answer.
+            Err(busy)
+                if busy.kind() == ErrorKind::Busy && self.resident.is_none() && self.has_daemon().await? =>
+            {
+                let row = self.session(session).await?;
+                Ok(self.follow(row.id, row.run, row.events))
+            }
+            tape => self.take_up(tape?, Resumer::Person).await,
+        }
     }
 
     /// Like [`Self::resume`], for a program that resumes runs which nobody named. It refuses those that need a person.
@@ -85,7 +101,7 @@ impl Pawl {
 
     async fn take_up(&self, tape: Tape, by: Resumer) -> Result<Prepared, Error> {
         let Some(run) = tape.state().resumable_run() else {
-            return self.prepared(tape, Plan::Report).await;
+            return Ok(self.prepared(tape, Plan::Report));
         };
         self.check_switch().await?;
         // The run goes on where it was and as it was, unless a flag or a variable says otherwise.
@@ -107,14 +123,25 @@ impl Pawl {
         if needs_model {
             engine.models = self.chain(&settings, &chosen).await?;
         }
-        self.prepared(tape, Plan::Resume(engine, Resumption { by, limits })).await
+        Ok(self.prepared(tape, Plan::Resume(engine, Resumption { by, limits })))
     }
 
     /// Cancels the run with this id, or the run of this session, in whichever process it is, and ends its
     /// commands. Of a session at rest it ends the background jobs. Returns a line for each thing done.
     pub async fn stop(&self, id: &str) -> Result<Vec<String>, Error> {
-        let session = match self.unfinished().await?.into_iter().find(|session| session.run == id) {
-            Some(session) => session,
+        if let Some(remote) = &self.remote {
+            let status = remote.cancel(id).await?.outcome.status;
+            return Ok(vec![format!("run {id} is {}", status.as_str())]);
+        }
+        let session = match self.store().await?.runs(RunFilter::Id(id))?.pop() {
+            Some(run) if self.withdraw(&run.session, id).await? => {
+                return Ok(vec![format!("run {id} of session {} is cancelled before it began", run.session)]);
+            }
+            Some(run) => match self.session(&run.session).await {
+                Ok(session) if session.run == id && !session.status.is_final() => session,
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                Ok(_) | Err(_) => return Ok(Vec::new()),
+            },
             None => self.session(&id.parse().map_err(Error::usage)?).await?,
         };
         // A child that waits has no process to tell its parent.

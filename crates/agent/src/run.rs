@@ -7,12 +7,18 @@ use pawl_core::{
     event::{Input, RunStart},
     flow::Method,
     inbox::{Manner, Queued},
+    journal::Journal,
+    machine::Transcript,
+    memory::Scope,
     message::ToolCall,
 };
 use pawl_engine::{Tape, UNTRUSTED, Work};
 use serde_json::Value;
 
-use crate::{Error, Pawl, Prepared, RunResult, Task, attachments, prepared::Plan, task::What};
+use crate::{
+    Error, Pawl, Prepared, RunResult, Task, attachments, inbox::Submission, prepared::Plan,
+    skills::Expansion, task::What,
+};
 
 impl Pawl {
     /// Runs a task until it ends, or waits for a person.
@@ -23,15 +29,16 @@ impl Pawl {
     /// Does everything that can fail before a run starts. A model may be downloaded here.
     pub async fn prepare(&self, task: Task) -> Result<Prepared, Error> {
         self.check_switch().await?;
-        if let Some(Err(fault)) = task.schema.as_ref().map(pawl_engine::check_schema) {
-            return Err(Error::usage(format!(
-                "the schema is no valid JSON Schema: {fault}. It can't refer to other documents"
-            )));
-        }
+        task.schema.iter().try_for_each(check_schema)?;
         let session = match task.session.clone() {
             Some(id) => id,
             None => random_id(10).parse().map_err(Error::usage)?,
         };
+        if let Some(remote) = &self.remote {
+            let after = remote.last(&session).await?.map_or(0, |last| last.seq);
+            let run = remote.send(&Submission::of_task(task, session.clone())?).await?;
+            return Ok(self.follow(session, run, after));
+        }
         let tape = self.tape(&session).await?;
         self.prepare_in(tape, task, None).await
     }
@@ -49,6 +56,7 @@ impl Pawl {
             Some(Queued { id, input, .. }) => (id, input.attachments, input.caller, input.relayed),
             None => (random_id(16), Vec::new(), self.caller.clone(), None),
         };
+        let (principal, allow, afresh) = (caller.principal.clone(), task.allow, task.afresh);
         let latest = tape.state().run().map(|run| run.start().agent.clone());
         let name = name.or(latest).unwrap_or_else(|| "default".into());
         let agent = self.settings.agent(&name)?;
@@ -74,7 +82,8 @@ impl Pawl {
                 let files = attachments::load(task.attachments, &engine.guard).await?;
                 let goal = conduct.as_ref().and_then(|conduct| conduct.goal.as_ref());
                 engine.models = self.chain_for(flow, goal, &settings).await?;
-                let attachments = attachments::store(files, &*self.journal().await?, tape.id()).await?;
+                let attachments =
+                    [stored, attachments::store(files, &*self.journal().await?, tape.id()).await?].concat();
                 let taint = (!engine.guard.trusted && !attachments.is_empty()).then(|| UNTRUSTED.into());
                 let (system, facts, recalled) = Default::default();
                 Work::Converse {
@@ -87,7 +96,11 @@ impl Pawl {
             }
             What::Prompt(text) => {
                 check_prompt(&text)?;
-                let expansion = self.expand(text, &workspace, tape.id()).await?;
+                // A slash command makes calls in the name of whoever typed it.
+                let expansion = match relayed {
+                    Some(_) => Expansion { text, wants: Vec::new(), is_strangers: false },
+                    None => self.expand(text, &workspace, tape.id()).await?,
+                };
                 let text = expansion.text;
                 wants = expansion.wants;
                 let files = attachments::load(task.attachments, &engine.guard).await?;
@@ -100,8 +113,10 @@ impl Pawl {
                 let tainted = !engine.guard.trusted
                     && (from_project || expansion.is_strangers || !attachments.is_empty());
                 let facts = crate::prompt::facts(&workspace, engine.models.id());
-                let scope = self.scope(Some(name.clone()), false)?;
-                let recalled = self.recall(&engine, agent, &scope, &text, tape.state().transcript()).await;
+                let scope = Scope { principal: principal.clone(), ..self.scope(Some(name.clone()), false)? };
+                let blank = Transcript::default();
+                let known = if afresh { &blank } else { tape.state().transcript() };
+                let recalled = self.recall(&engine, agent, &scope, &text, known).await;
                 let input = Input { text, attachments, caller, relayed };
                 Work::Converse { system, facts, recalled, input, taint: tainted.then(|| UNTRUSTED.into()) }
             }
@@ -116,21 +131,31 @@ impl Pawl {
             || tape.state().open_run().is_some_and(|run| run.is_planning())
                 && matches!(work, Work::Converse { .. });
         let (plan, conduct) = (plan && converses, conduct.map(Arc::new));
-        let start =
-            RunStart { agent: name, model, workspace, limits, plan, schema, chosen, conduct, parent: None };
-        let task = pawl_engine::Task { run, start, work };
-        self.prepared(tape, Plan::Start(engine, Box::new(task), wants)).await
-    }
-
-    pub(crate) async fn prepared(&self, tape: Tape, plan: Plan) -> Result<Prepared, Error> {
-        Ok(Prepared {
-            tape,
+        let start = RunStart {
+            principal,
+            agent: name,
+            model,
+            workspace,
+            limits,
             plan,
-            journal: self.journal().await?,
-            host: self.host.clone(),
-            caller: self.caller.clone(),
-        })
+            schema,
+            chosen,
+            conduct,
+            parent: None,
+            allow,
+            afresh,
+        };
+        let task = pawl_engine::Task { run, start, work };
+        Ok(self.prepared(tape, Plan::Start(engine, Box::new(task), wants)))
     }
+}
+
+pub(crate) fn check_schema(schema: &Value) -> Result<(), Error> {
+    pawl_engine::check_schema(schema).map_err(|fault| {
+        Error::usage(format!(
+            "the schema is no valid JSON Schema: {fault}. It can't refer to other documents"
+        ))
+    })
 }
 
 pub(crate) fn check_prompt(text: &str) -> Result<(), Error> {
@@ -142,7 +167,7 @@ pub(crate) fn check_prompt(text: &str) -> Result<(), Error> {
     check_size(text)
 }
 
-fn check_size(text: &str) -> Result<(), Error> {
+pub(crate) fn check_size(text: &str) -> Result<(), Error> {
     if text.len() > Task::MAX_PROMPT {
         let limit = Task::MAX_PROMPT >> 20;
         return Err(Error::usage(format!(
@@ -153,9 +178,10 @@ fn check_size(text: &str) -> Result<(), Error> {
 }
 
 /// Lower-case letters and digits, less those that are easily confused.
+pub(crate) const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
 pub(crate) fn random_id(length: usize) -> String {
     use std::hash::{BuildHasher, RandomState};
-    const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
     // `RandomState` is keyed by the operating system, so processes that start together still differ.
     let mut random = fastrand::Rng::with_seed(RandomState::new().hash_one(()));
     (0..length).map(|_| char::from(ALPHABET[random.usize(..ALPHABET.len())])).collect()

@@ -4,8 +4,8 @@ use pawl_config::AgentSettings;
 use pawl_core::{
     CancellationToken,
     event::{Event, Record},
-    id::SessionId,
-    journal::{SessionFilter, SessionSummary},
+    id::{BlobId, SessionId},
+    journal::{Content, SessionFilter, SessionSummary},
     toolbox::Toolbox,
 };
 
@@ -56,6 +56,20 @@ impl Pawl {
     pub async fn events(&self, id: &SessionId) -> Result<Vec<Record>, Error> {
         let records = pawl_engine::read_until(&*self.journal().await?, id, u64::MAX).await?;
         if records.is_empty() { Err(Error::no_session(id)) } else { Ok(records) }
+    }
+
+    /// Up to `limit` that follow event `after`.
+    #[doc(hidden)]
+    pub async fn events_after(&self, id: &SessionId, after: u64, limit: usize) -> Result<Vec<Record>, Error> {
+        Ok(self.journal().await?.read(id, after, limit).await?)
+    }
+
+    /// One that this session holds.
+    #[doc(hidden)]
+    pub async fn blob(&self, session: &SessionId, id: &BlobId) -> Result<Content, Error> {
+        let journal = self.journal().await?;
+        let none = || Error::new(ErrorKind::NotFound, format!("session {session} has no blob {id}"));
+        Ok(journal.open(&journal.find(session, id.as_str()).await?.ok_or_else(none)?).await?)
     }
 
     /// The session's last `count` events, leaving out those that a rewind has undone.
@@ -114,10 +128,15 @@ impl Pawl {
 
     /// Ends the session's commands and removes its text, and its sub-agents', from every file under the home folder.
     pub async fn delete_session(&self, id: &SessionId) -> Result<(), Error> {
-        let (journal, library) = (self.journal().await?, self.library().await?);
         refuse_child(id)?;
-        let _lease = journal.lease(id).await?;
+        let _lease = self.journal().await?.lease(id).await?;
         self.session(id).await?;
+        self.drop_session(id).await?;
+        self.scrub().await
+    }
+
+    /// The caller holds its lease. Its text is gone only after [`Self::scrub`].
+    pub(crate) async fn drop_session(&self, id: &SessionId) -> Result<(), Error> {
         let children =
             self.find_sessions(SessionFilter { under: Some(id.clone()), ..SessionFilter::default() }).await?;
         for session in children.iter().map(|child| &child.id).chain([id]) {
@@ -126,8 +145,12 @@ impl Pawl {
         self.trees.forget(id).map_err(|error| {
             Error::new(ErrorKind::Store, format!("can't remove the copies of session {id}'s files: {error}"))
         })?;
-        let deleted = journal.delete(id).await;
-        library.drop_deleted_sessions().await?;
-        Ok(deleted?)
+        Ok(self.store().await?.drop_session(id).await?)
+    }
+
+    pub(crate) async fn scrub(&self) -> Result<(), Error> {
+        let scrubbed = self.store().await?.scrub().await;
+        self.library().await?.drop_deleted_sessions().await?;
+        Ok(scrubbed?)
     }
 }

@@ -178,7 +178,7 @@ impl Pawl {
             .into_iter()
             .filter_map(|(name, key, value)| Some(Flag { name, key, value: value?.clone() }));
         // As flags, the values are checked by the usual rules, and win over variables.
-        let sources = Sources { flags: flags.collect(), ..self.sources.clone() };
+        let sources = Sources { flags: flags.collect(), ..Sources::clone(&self.sources) };
         let (mut draft, name) = (Draft::read(&sources)?, provider_of(model));
         if !model.contains('/') {
             return Err(Error::usage("the model is empty; write PROVIDER/NAME"));

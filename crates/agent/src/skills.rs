@@ -18,7 +18,7 @@ use pawl_core::toolbox::Toolbox;
 use pawl_skills::{Catalog, Keeper, Places, SkillShelf};
 use tokio::sync::OnceCell;
 
-pub(crate) use self::slash::fetch_wants;
+pub(crate) use self::slash::{Expansion, fetch_wants};
 use crate::{Error, Pawl};
 
 /// What surfaces need to name.
@@ -82,11 +82,20 @@ impl Pawl {
         self.add_subagents(settings, &ledger).await
     }
 
-    async fn keeper(&self) -> Result<&Arc<Keeper>, Error> {
+    pub(crate) async fn keeper(&self) -> Result<&Arc<Keeper>, Error> {
         let make = || async {
             Ok(Arc::new(Keeper::new(self.settings.home.clone(), self.journal().await?, self.caller.clone())))
         };
         self.skills.keeper.get_or_try_init(make).await
+    }
+
+    /// Turns a skill or a plugin on or off, in the name of this caller rather than of the program's first.
+    #[doc(hidden)]
+    pub async fn switch_skill(&self, name: &str, on: bool) -> Result<bool, Error> {
+        let mut own = self.clone();
+        own.skills.keeper = Arc::default();
+        own.set_skill_status(name, if on { surface::Status::Enabled } else { surface::Status::Disabled }, "")
+            .await
     }
 
     fn places<'a>(&'a self, settings: &'a Settings, workspace: &'a Path, trusted: bool) -> Places<'a> {

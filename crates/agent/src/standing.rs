@@ -50,7 +50,8 @@ impl Pawl {
         Ok(change_standing(&*self.journal().await?, change, self.caller.clone()).await?)
     }
 
-    pub(crate) async fn is_halted(&self) -> Result<bool, Error> {
+    #[doc(hidden)]
+    pub async fn is_halted(&self) -> Result<bool, Error> {
         Ok(read_standing(&*self.journal().await?, &SessionId::of_switch()).await?.halted)
     }
 
@@ -107,8 +108,9 @@ impl Pawl {
     /// Reads the workspace's files as if they were trusted, to show them.
     #[doc(hidden)]
     pub fn trust_offer(&self) -> Result<TrustOffer, Error> {
-        let files = pawl_config::load(&Sources { trusted: None, ..self.sources.clone() })?.files;
-        let settings = pawl_config::load(&Sources { trusted: Some(files.clone()), ..self.sources.clone() })?;
+        let files = pawl_config::load(&Sources { trusted: None, ..Sources::clone(&self.sources) })?.files;
+        let settings =
+            pawl_config::load(&Sources { trusted: Some(files.clone()), ..Sources::clone(&self.sources) })?;
         Ok(TrustOffer {
             workspace: self.sources.directory.clone(),
             settings: settings.workspace_entries(),

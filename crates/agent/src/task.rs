@@ -7,6 +7,7 @@ use pawl_core::{
     id::SessionId,
     inbox::Manner,
     message::Usage,
+    policy::Rule,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -24,6 +25,9 @@ pub struct Task {
     pub(crate) schema: Option<Value>,
     pub(crate) way: Way,
     pub(crate) goal: Option<Goal>,
+    /// Like the next, as in the run's start.
+    pub(crate) allow: Vec<Rule>,
+    pub(crate) afresh: bool,
 }
 
 /// Who does the work.
@@ -69,6 +73,8 @@ impl Task {
             schema: None,
             way: Way::Converse,
             goal: None,
+            allow: Vec::new(),
+            afresh: false,
         }
     }
 
@@ -122,7 +128,7 @@ impl Task {
 }
 
 /// How a run ended, or what it waits for. It serialises as the object of `pawl run --output json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct RunResult {
     /// `None` if an error came before there was one; likewise `run`.

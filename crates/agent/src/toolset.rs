@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use pawl_config::{AgentSettings, Settings};
 use pawl_core::{
-    policy::{HOST, UNSANDBOXED, matches_name},
+    policy::{HOST, Rule, UNSANDBOXED, matches_name},
     text::did_you_mean,
     todo,
     toolbox::Toolbox,
 };
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Error, Pawl};
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AgentInfo {
     pub name: String,
     pub description: String,
@@ -25,7 +26,7 @@ pub struct AgentInfo {
     pub workspace: Option<PathBuf>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ToolInfo {
     pub name: String,
     pub group: String,
@@ -38,6 +39,9 @@ pub struct ToolInfo {
 impl Pawl {
     #[doc(hidden)]
     pub fn agents(&self) -> Vec<AgentInfo> {
+        if let Some(remote) = &self.remote {
+            return remote.agents.clone();
+        }
         let describe = |(name, agent): (&String, &AgentSettings)| AgentInfo {
             name: name.clone(),
             description: agent.description.clone(),
@@ -133,7 +137,8 @@ impl Pawl {
 /// The tools that are part of pawl.
 pub(crate) fn builtin(settings: &Settings) -> impl Iterator<Item = pawl_core::toolbox::Entry> + use<> {
     let for_agents = pawl_flow::tools::installed(&crate::conduct::others(settings));
-    pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools()).chain(for_agents)
+    let own = pawl_tools::builtin().into_iter().chain(pawl_fetch::tools()).chain(pawl_memory::tools());
+    own.chain(for_agents).chain(pawl_schedule::tools())
 }
 
 /// A name with a wildcard, or of an MCP tool, may be meant for tools that come and go.
@@ -144,19 +149,22 @@ fn may_name_a_tool(tools: &Toolbox, name: &str) -> bool {
 /// A rule with a misspelled name would silently protect nothing.
 fn check_rules(settings: &Settings, tools: &Toolbox) -> Result<(), Error> {
     let policy = &settings.safety.policy;
-    let names = || tools.entries().iter().map(|entry| entry.tool.name()).chain([HOST, UNSANDBOXED]);
     for (list, rules) in [("allow", &policy.allow), ("ask", &policy.ask), ("deny", &policy.deny)] {
-        let unknown = rules
-            .iter()
-            .find(|rule| !names().any(|name| rule.names(name)) && !may_name_a_tool(tools, rule.name()));
-        if let Some(rule) = unknown {
-            let typed = if rule.names("bash") { "shell" } else { rule.name() };
+        if let Some((rule, hint)) = misspelled(rules, tools) {
             return Err(Error::usage(format!(
-                "the rule `{rule}` in `security.{list}` names no tool{} `pawl tools list` shows all, and \
-                 `pawl config` where the rule stands",
-                did_you_mean(typed, names())
+                "the rule `{rule}` in `security.{list}` names no tool{hint} `pawl tools list` shows all, and \
+                 `pawl config` where the rule stands"
             )));
         }
     }
     Ok(())
+}
+
+/// The first rule that names no tool, and the end of a sentence that suggests one.
+pub(crate) fn misspelled<'a>(rules: &'a [Rule], tools: &Toolbox) -> Option<(&'a Rule, String)> {
+    let names = || tools.entries().iter().map(|entry| entry.tool.name()).chain([HOST, UNSANDBOXED]);
+    let rule = rules
+        .iter()
+        .find(|rule| !names().any(|name| rule.names(name)) && !may_name_a_tool(tools, rule.name()))?;
+    Some((rule, did_you_mean(if rule.names("bash") { "shell" } else { rule.name() }, names())))
 }

@@ -6,9 +6,9 @@ use pawl_core::text::{did_you_mean, one_line};
 use pawl_flow::Known;
 use serde::Serialize;
 
-use crate::{Error, Flaw, Pawl, Workflow};
+use crate::{Error, ErrorKind, Flaw, Pawl, Workflow};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct WorkflowInfo {
     /// A plugin's is `PLUGIN:NAME`.
     pub name: String,
@@ -46,13 +46,20 @@ impl Pawl {
         if name.is_file() || name.extension().is_some() || name.components().count() > 1 {
             return Ok(name.into());
         }
-        let (listed, name) = (self.workflows().await?, name.to_string_lossy());
-        let hint = did_you_mean(&name, listed.iter().map(|info| info.name.as_str()));
+        self.listed_workflow(&name.to_string_lossy()).await
+    }
+
+    pub(crate) async fn listed_workflow(&self, name: &str) -> Result<PathBuf, Error> {
+        let listed = self.workflows().await?;
+        let hint = did_you_mean(name, listed.iter().map(|info| info.name.as_str()));
         let unknown = || {
-            Error::usage(format!(
-                "there is no file or workflow `{}`{hint} `pawl flow list` shows those with a name",
-                one_line(&name, 200)
-            ))
+            Error::new(
+                ErrorKind::NotFound,
+                format!(
+                    "there is no file or workflow `{}`{hint} `pawl flow list` shows those with a name",
+                    one_line(name, 200)
+                ),
+            )
         };
         listed.into_iter().find(|info| info.name == name).map(|info| info.file).ok_or_else(unknown)
     }

@@ -79,5 +79,10 @@ async fn decide(id: &str, answer: Answer) -> Result<(), Error> {
     let pawl = if answer.text.is_empty() { open_anyway().await? } else { open(vec![]).await? };
     let verdict = answer.verdict.as_str();
     let session = pawl.decide(id, answer).await?;
-    output::line(&format!("{verdict} {id}; go on with `pawl resume {session}`"))
+    match pawl.has_daemon().await? {
+        true => output::line(&format!(
+            "{verdict} {id}; the daemon goes on, and `pawl attach {session}` follows it"
+        )),
+        false => output::line(&format!("{verdict} {id}; go on with `pawl resume {session}`")),
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use pawl_agent::{SessionId, internal::Flag};
+use pawl_agent::{Error, SessionId, internal::Flag};
 
 /// An agent that works in your project, and never loses or repeats a step. With no command, it opens the terminal UI.
 #[derive(Parser)]
@@ -28,6 +28,19 @@ pub enum Command {
     Resume(ResumeArgs),
     /// Cancel a run and end its commands, from any process
     Stop(StopArgs),
+    /// Follow a run that the daemon drives, and answer its questions
+    Attach(AttachArgs),
+    /// Run the daemon: the gateway, schedules and the heartbeat
+    Serve(crate::serve::ServeArgs),
+    /// Make, list and revoke the gateway's keys, and pair devices
+    #[command(subcommand)]
+    Keys(crate::keys::KeysCommand),
+    /// Add, list, remove and run schedules
+    #[command(subcommand)]
+    Cron(crate::cron::CronCommand),
+    /// Have the system start the daemon, and keep it running
+    #[command(subcommand)]
+    Service(crate::service::ServiceCommand),
     /// Converse with a host program, in JSON lines on standard input and output
     Stdio(crate::stdio::StdioArgs),
     /// Serve an editor such as Zed, over the Agent Client Protocol
@@ -119,6 +132,26 @@ pub struct RunArgs {
     pub team: Option<String>,
     #[command(flatten)]
     pub flags: RunFlags,
+    #[command(flatten)]
+    pub remote: RemoteFlag,
+}
+
+#[derive(Args)]
+pub struct RemoteFlag {
+    /// Have the daemon at this address do the work, with the key in PAWL_KEY
+    #[arg(long, value_name = "URL")]
+    pub remote: Option<String>,
+}
+
+#[derive(Args)]
+pub struct AttachArgs {
+    /// A session or a run
+    pub id: String,
+    #[command(flatten)]
+    pub remote: RemoteFlag,
+    /// The answer, one JSON object at the end, or one JSON event a line
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub output: RunFormat,
 }
 
 pub const EXIT_CODES: &str = "Exit codes: 0 completed, 1 failed, 2 wrong usage or settings, 3 waiting for a person, \
@@ -229,6 +262,17 @@ pub struct SettingFlags {
 }
 
 impl SettingFlags {
+    /// A remote daemon has its own settings.
+    pub fn flags_for(self, remote: Option<&String>) -> Result<Vec<Flag>, Error> {
+        match (self.flags(), remote) {
+            (flags, Some(_)) if !flags.is_empty() => Err(Error::usage(format!(
+                "{} can't go with --remote, as the daemon's settings count",
+                flags[0].name
+            ))),
+            (flags, _) => Ok(flags),
+        }
+    }
+
     pub fn flags(self) -> Vec<Flag> {
         [
             ("--model", "model.id", self.model),

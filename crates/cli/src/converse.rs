@@ -8,7 +8,10 @@ use pawl_agent::{
     internal::{Conversation, Happenings, Mode},
 };
 
-use crate::{args::SettingFlags, builder};
+use crate::{
+    args::{RemoteFlag, SettingFlags},
+    builder,
+};
 
 #[derive(Args)]
 pub struct ConverseArgs {
@@ -26,13 +29,19 @@ pub struct ConverseArgs {
     plan: bool,
     #[command(flatten)]
     settings: SettingFlags,
+    #[command(flatten)]
+    remote: RemoteFlag,
 }
 
 impl ConverseArgs {
     pub async fn open(self, device: &str) -> Result<(Conversation, Happenings), Error> {
-        let Self { session, latest, agent, plan, settings } = self;
-        let (conversation, happenings) =
-            builder().device(device).flags(settings.flags()).converse(session).await?;
+        let Self { session, latest, agent, plan, settings, remote: RemoteFlag { remote } } = self;
+        let (conversation, happenings) = builder()
+            .device(device)
+            .flags(settings.flags_for(remote.as_ref())?)
+            .remote(remote)
+            .converse(session)
+            .await?;
         if latest {
             conversation.open(Some(conversation.pawl().latest_session(agent.as_deref()).await?)).await?;
         }

@@ -2,7 +2,7 @@
 
 use pawl_agent::{
     Error, RunResult, SessionId,
-    internal::{Update, event::Event, model::Delta},
+    internal::{Passing, Update, event::Event},
 };
 use serde_json::{Value, json};
 
@@ -21,16 +21,7 @@ impl Events {
                 self.finished = matches!(record.event, Event::RunFinished(_)).then(|| record.run.clone());
                 output::json(record)
             }
-            Update::Child(record) => live("child_event", &record.session.root(), json!({ "event": record })),
-            Update::Streaming { session, run, delta: Delta::Text(text) } => {
-                live("text_delta", session, json!({ "run": run, "text": text }))
-            }
-            Update::Streaming { session, run, delta: Delta::Reasoning(text) } => {
-                live("reasoning_delta", session, json!({ "run": run, "text": text }))
-            }
-            Update::Progress { session, run, call, text } => {
-                live("tool_progress", session, json!({ "run": run, "id": call, "text": text }))
-            }
+            live => output::json(&Passing::of(live)),
         }
     }
 

@@ -37,6 +37,22 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("resume", &["pawl resume", "pawl resume my-task --answer yes", "pawl resume --all"]),
     ("stop", &["pawl stop my-task", "pawl stop --all", "pawl stop --release"]),
+    ("attach", &["pawl attach my-task", "pawl attach my-task --remote https://pawl.example.com"]),
+    ("serve", &["pawl serve", "pawl serve --bind 0.0.0.0:18789"]),
+    (
+        "keys",
+        &["pawl keys create ci --role operator", "pawl keys pair", "pawl keys list", "pawl keys revoke ci"],
+    ),
+    (
+        "cron",
+        &[
+            r#"pawl cron add digest --at "0 9 * * 1-5" --tz Europe/Berlin --prompt "sum up what changed" --deliver session:main"#,
+            r#"pawl cron add tea --at "in 20m" --prompt "remind me of the tea""#,
+            r#"pawl cron next "0 9 * * 1-5" --count 3"#,
+            "pawl cron history digest",
+        ],
+    ),
+    ("service", &["pawl service install", "pawl service install --print", "pawl service uninstall"]),
     ("stdio", &[r#"echo '{"type": "message", "text": "explain this project"}' | pawl stdio"#]),
     ("acp", &["pawl acp", "pawl acp --agent reviewer"]),
     ("approvals", &["pawl approvals", "pawl approvals --output json"]),

@@ -45,7 +45,7 @@ pub enum FlowCommand {
 pub async fn dispatch(command: FlowCommand) -> Result<ExitCode, Error> {
     match command {
         FlowCommand::Run { file, input, flags } => {
-            return run::start(*flags, async |pawl, _| {
+            return run::start(*flags, None, async |pawl, _| {
                 let workflow = Workflow::load(pawl.workflow_file(&file).await?)?;
                 Ok(Task::workflow(workflow, prompt::read(input.as_slice())?))
             })

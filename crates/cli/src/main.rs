@@ -5,11 +5,13 @@ mod approvals;
 mod args;
 mod converse;
 mod costs;
+mod cron;
 mod doctor;
 mod events;
 mod examples;
 mod flow;
 mod init;
+mod keys;
 mod knowledge;
 mod lines;
 mod lists;
@@ -26,6 +28,8 @@ mod question;
 mod replay;
 mod rewind;
 mod run;
+mod serve;
+mod service;
 mod sessions;
 mod skills;
 mod stdio;
@@ -34,20 +38,33 @@ mod tree;
 mod typing;
 mod upkeep;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{
+    process::ExitCode,
+    sync::{Arc, LazyLock},
+};
 
-use pawl_agent::{Builder, Error, ErrorKind, Pawl, internal::Flag};
+use pawl_agent::{
+    Builder, Error, ErrorKind, Pawl,
+    internal::{Flag, Taps},
+};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Cli, Command, ToolsCommand};
 
+static TAPS: LazyLock<Arc<Taps>> = LazyLock::new(Arc::default);
+
 fn main() -> ExitCode {
     pawl_agent::supervise_if_asked();
     let cli = examples::parse();
-    let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let mut runtime = match cli.command {
+        Some(Command::Serve(_)) => serve::runtime(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let done = match runtime.enable_all().build() {
         Ok(runtime) => {
-            let done = runtime.block_on(dispatch(cli));
+            let done = runtime.block_on(Box::pin(dispatch(cli)));
+            runtime.block_on(TAPS.flush());
             // A cancelled search or a local model may still be winding down on another thread.
             runtime.shutdown_background();
             done
@@ -70,6 +87,11 @@ async fn dispatch(Cli { command, conversation }: Cli) -> Result<ExitCode, Error>
         Command::Run(args) => return run::task(args).await,
         Command::Flow(command) => return flow::dispatch(command).await,
         Command::Resume(args) => return run::resume(args).await,
+        Command::Attach(args) => return run::attach(args).await,
+        Command::Serve(args) => serve::run(args).await?,
+        Command::Keys(command) => keys::dispatch(&open_anyway().await?, command).await?,
+        Command::Cron(command) => return cron::dispatch(command).await,
+        Command::Service(command) => service::dispatch(command).await?,
         Command::Stdio(args) => return stdio::serve(args).await,
         Command::Acp(args) => acp::serve(args).await?,
         Command::Doctor { settings, format } => return doctor::run(settings, format).await,
@@ -106,7 +128,7 @@ async fn dispatch(Cli { command, conversation }: Cli) -> Result<ExitCode, Error>
 }
 
 fn builder() -> Builder {
-    Pawl::builder().device("cli").host(Arc::new(terminal::Terminal::default()))
+    Pawl::builder().device("cli").taps(TAPS.clone()).host(Arc::new(terminal::Terminal::default()))
 }
 
 async fn open(flags: Vec<Flag>) -> Result<Pawl, Error> {
@@ -120,7 +142,7 @@ async fn open_anyway() -> Result<Pawl, Error> {
 
 fn exit_code(kind: ErrorKind) -> ExitCode {
     ExitCode::from(match kind {
-        ErrorKind::Settings => 2,
+        ErrorKind::Settings | ErrorKind::NotFound => 2,
         ErrorKind::Waiting => 3,
         ErrorKind::Limit => 4,
         ErrorKind::Cancelled => 130,

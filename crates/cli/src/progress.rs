@@ -157,6 +157,7 @@ impl Progress {
             | Event::MemoriesDrawn(_)
             | Event::RunResumed { .. }
             | Event::Guarded(_)
+            | Event::Notified(_)
             | Event::CallMade { .. }
             | Event::Forked { .. }
             | Event::Rewound { .. } => {
@@ -185,6 +186,12 @@ impl Progress {
             | Event::Tainted { .. }
             | Event::TaintCleared(_)
             | Event::StandingChanged { .. }
+            | Event::AccessChanged { .. }
+            | Event::ScheduleChanged { .. }
+            | Event::Fired(_)
+            | Event::DeliveryQueued { .. }
+            | Event::DeliveryTried { .. }
+            | Event::SettingsChanged(_)
             | Event::Spent(_)
             | Event::SkillChanged(_)
             | Event::PluginChanged(_)

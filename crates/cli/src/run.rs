@@ -8,14 +8,16 @@ use pawl_agent::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    args::{CallArgs, ResumeArgs, RunArgs, RunFlags, RunFormat, StopArgs},
-    exit_code, open,
+    args::{AttachArgs, CallArgs, ResumeArgs, RunArgs, RunFlags, RunFormat, StopArgs},
+    builder, exit_code, open,
     progress::Progress,
     prompt, terminal,
 };
 
-pub async fn task(RunArgs { prompt, plan_first, direct, team, flags }: RunArgs) -> Result<ExitCode, Error> {
-    start(flags, async |_, goal| {
+pub async fn task(
+    RunArgs { prompt, plan_first, direct, team, flags, remote }: RunArgs,
+) -> Result<ExitCode, Error> {
+    start(flags, remote.remote, async |_, goal| {
         let text = prompt::read(&prompt)?;
         let written =
             goal.and_then(Goal::task).into_iter().chain([text.as_str()]).filter(|part| !part.is_empty());
@@ -33,10 +35,13 @@ pub async fn task(RunArgs { prompt, plan_first, direct, team, flags }: RunArgs) 
 /// Runs the task that `make` gives, as the flags say.
 pub async fn start(
     args: RunFlags,
+    remote: Option<String>,
     make: impl AsyncFnOnce(&Pawl, Option<&Goal>) -> Result<Task, Error>,
 ) -> Result<ExitCode, Error> {
     let (output, session) = (args.output, args.session.clone());
-    let pawl = match open(args.settings.flags()).await {
+    let built =
+        async { builder().flags(args.settings.flags_for(remote.as_ref())?).remote(remote).build().await };
+    let pawl = match built.await {
         Ok(pawl) => pawl,
         Err(error) => return drive(Err(error), session, output).await,
     };
@@ -59,6 +64,11 @@ pub async fn tool(args: CallArgs) -> Result<ExitCode, Error> {
     let task = placed(Task::call(args.name, args.arguments.into()), args.session.clone(), args.agent);
     let prepared = async { open(args.settings.flags()).await?.prepare(task).await };
     drive(prepared.await, args.session, args.output).await
+}
+
+pub async fn attach(AttachArgs { id, remote, output }: AttachArgs) -> Result<ExitCode, Error> {
+    let prepared = async { builder().remote(remote.remote).build().await?.attach(&id).await };
+    drive(prepared.await, None, output).await
 }
 
 pub async fn resume(
@@ -122,7 +132,7 @@ fn placed(task: Task, session: Option<SessionId>, agent: Option<String>) -> Task
 }
 
 /// Runs and reports. Whatever happens, the chosen output gets its one result.
-async fn drive(
+pub async fn drive(
     prepared: Result<Prepared, Error>,
     named: Option<SessionId>,
     output: RunFormat,

@@ -44,7 +44,7 @@ pub fn read_toml(path: &Path) -> Result<Document<String>, ConfigError> {
     toml(&file::read_text(path)?, path)
 }
 
-fn toml(text: &str, path: &Path) -> Result<Document<String>, ConfigError> {
+pub(crate) fn toml(text: &str, path: &Path) -> Result<Document<String>, ConfigError> {
     Document::parse(text.to_owned()).map_err(|error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let line = before.split('\n').count();

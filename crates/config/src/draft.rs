@@ -4,9 +4,14 @@
 
 use std::path::PathBuf;
 
+use serde_json::{Map, Value as Json};
 use toml_edit::{DocumentMut, Item, Key, RawString, Table, Value};
 
-use crate::{ConfigError, KeyStore, Settings, Sources, file, layers::load_draft, value::provider};
+use crate::{
+    ConfigError, KeyStore, Settings, Sources, file, keys,
+    layers::load_draft,
+    value::{MASK, provider},
+};
 
 pub struct Draft {
     pub path: PathBuf,
@@ -19,10 +24,25 @@ pub struct Draft {
 
 impl Draft {
     pub fn read(sources: &Sources) -> Result<Self, ConfigError> {
+        Self::open(sources, |text| Ok(load_draft(sources, text)?.users_model().map(String::from)))
+    }
+
+    /// For [`Self::change`]. The file need only be TOML.
+    pub fn to_mend(sources: &Sources) -> Result<Self, ConfigError> {
+        Self::open(sources, |text| {
+            crate::document::toml(text, &crate::home(sources)?.join("config.toml")).map(|_| None)
+        })
+    }
+
+    /// `check` gives the model that the text names.
+    fn open(
+        sources: &Sources,
+        check: impl Fn(&str) -> Result<Option<String>, ConfigError>,
+    ) -> Result<Self, ConfigError> {
         let path = crate::home(sources)?.join("config.toml");
         let unreadable = |cause: String| ConfigError::Unreadable { path: path.clone(), cause };
         let text = file::read(&path).map_err(|error| unreadable(error.to_string()))?.unwrap_or_default();
-        let model = load_draft(sources, &text)?.users_model().map(String::from);
+        let model = check(&text)?;
         let document: DocumentMut = text.parse().map_err(|error| unreadable(format!("{error}")))?;
         if document.is_empty() && !text.trim().is_empty() {
             let opening = format!("{}\n\n", text.trim_end());
@@ -70,6 +90,84 @@ impl Draft {
         set(self.section(&["providers", name]), "key_store", store);
     }
 
+    /// Sets what `changes` holds, by dotted or nested keys, and removes what is null there. A value that is as
+    /// `now` shows it stays as it is written, so a mask or an expanded variable never replaces its source.
+    pub fn change(&mut self, changes: &Map<String, Json>, now: &Settings) -> Result<(), ConfigError> {
+        let shown = now.entries();
+        let mut rest =
+            Vec::from_iter(changes.iter().rev().map(|(name, value)| (keys::Key::default(), name, value)));
+        while let Some((parent, name, value)) = rest.pop() {
+            // A name that the user chose may hold dots.
+            let parts = Key::parse(name).ok().filter(|_| parent.children() != ["*"]);
+            let key = match parts {
+                Some(parts) => parts.iter().fold(parent, |key, part| key.child(part.get())),
+                None => parent.child(name),
+            };
+            let (place, name) = (String::from("the request"), key.to_string());
+            let is_as_shown = || shown.iter().any(|entry| entry.key == name && entry.value == *value);
+            match (key.row(), value) {
+                (Some(_), _) if is_as_shown() => {}
+                (None, _) if key.children().is_empty() => {
+                    return Err(ConfigError::UnknownKey { place, key: name, hint: key.hint() });
+                }
+                (None, Json::Object(fields)) => {
+                    rest.extend(fields.iter().rev().map(|(name, value)| (key.clone(), name, value)));
+                }
+                _ => self.write(&key, value, now).map_err(|expected| ConfigError::Invalid {
+                    place,
+                    key: name,
+                    expected: expected.into(),
+                    found: "what was sent".into(),
+                })?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The error says what was expected.
+    fn write(&mut self, key: &keys::Key, value: &Json, now: &Settings) -> Result<(), &'static str> {
+        let Some((name, path)) = key.0.split_last().filter(|_| key.0[0] != "hooks") else {
+            return Err("changed in the file itself");
+        };
+        let table = self.section(&Vec::from_iter(path.iter().map(String::as_str)));
+        let scalar = |value: &Json| match value {
+            Json::String(text) if text.contains(MASK) || text.ends_with("/…") => {
+                Err("a whole value, without a mask")
+            }
+            Json::String(text) => Ok(Value::from(text)),
+            Json::Bool(on) => Ok(Value::from(*on)),
+            other => other
+                .as_i64()
+                .map(Value::from)
+                .or(other.as_f64().map(Value::from))
+                .ok_or("text, a number or a list"),
+        };
+        let value = match value {
+            Json::Null => {
+                table.remove(name);
+                return Ok(());
+            }
+            Json::Array(items) => {
+                let (shown, written) =
+                    (now.users(key).and_then(Json::as_array), table.get(name).and_then(Item::as_array));
+                let kept = |item: &Json| written?.get(shown?.iter().position(|old| old == item)?).cloned();
+                let items = items.iter().map(|item| kept(item).map_or_else(|| scalar(item), Ok));
+                let mut list = written.cloned().unwrap_or_default();
+                list.clear();
+                for item in items {
+                    match item? {
+                        old if old.decor().prefix().is_some() => list.push_formatted(old),
+                        new => list.push(new),
+                    }
+                }
+                list.into()
+            }
+            other => scalar(other)?,
+        };
+        replace(table, name, value);
+        Ok(())
+    }
+
     pub fn text(&self) -> String {
         format!("{}{}", self.opening, self.document)
     }
@@ -103,7 +201,10 @@ impl Draft {
 }
 
 fn set(table: &mut Table, name: &str, text: &str) {
-    let mut value = Value::from(text.replace("${", "$${"));
+    replace(table, name, Value::from(text.replace("${", "$${")));
+}
+
+fn replace(table: &mut Table, name: &str, mut value: Value) {
     match table.get_mut(name).and_then(Item::as_value_mut) {
         Some(old) => {
             *value.decor_mut() = old.decor().clone();

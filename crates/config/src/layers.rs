@@ -28,8 +28,16 @@ pub fn workspace_files(workspace: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// Reads defaults, `config.toml`, the workspace's `pawl.toml`, `PAWL_*` variables and flags; the last wins.
 pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
+    load_as_if(sources, None)
+}
+
+/// With `draft` in place of what `config.toml` holds.
+pub fn load_as_if(sources: &Sources, draft: Option<&str>) -> Result<Settings, ConfigError> {
     let home = crate::home(sources)?;
-    let user = document::read(&home.join("config.toml"), Layer::User)?;
+    let user = match draft {
+        Some(text) => document::parse(text, &home.join("config.toml"), Layer::User, None)?,
+        None => document::read(&home.join("config.toml"), Layer::User)?,
+    };
     let workspace = document::read(&sources.directory.join(WORKSPACE_FILE), Layer::Workspace)?;
 
     let mut layers = Layers::default();
@@ -132,6 +140,10 @@ impl Layers {
     pub fn given_by(&self, layer: Layer) -> impl Iterator<Item = (&Key, &Setting)> {
         let all = self.values.iter().flat_map(|(key, stack)| stack.iter().map(move |setting| (key, setting)));
         all.filter(move |(_, setting)| setting.layer == layer)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.values.keys()
     }
 
     /// Each secret that was given, with the name of its setting.

@@ -3,6 +3,7 @@
 //! Invariant: nothing here reads the process environment or writes a file. All that comes from
 //! outside is in [`Sources`], and no secret leaves in an error, an [`Entry`] or `Debug` output.
 
+mod daemon;
 mod document;
 mod draft;
 mod error;
@@ -21,13 +22,15 @@ mod sources;
 mod stored;
 mod trust;
 mod value;
+mod variables;
 
+pub use daemon::{DaemonSettings, GatewaySettings, HeartbeatSettings, TelemetrySettings, WebhookSettings};
 pub use document::read_toml;
 pub use draft::Draft;
 pub use error::ConfigError;
 pub use file::read_text;
 pub use instructions::{Instructions, instructions};
-pub use layers::{load, load_defaults, workspace_files};
+pub use layers::{load, load_as_if, load_defaults, workspace_files};
 pub use memory::MemorySettings;
 pub use models::ModelSettings;
 pub use programs::Scripts;
@@ -35,3 +38,4 @@ pub use safety::{GuardrailSettings, Safety, WebSettings};
 pub use settings::{AgentSettings, Entry, Settings, SkillSettings, TeamSettings};
 pub use sources::{Flag, Sources, home};
 pub use stored::{KeyStore, MAX_KEY_BYTES, StoredKey, key_file};
+pub use variables::{VARIABLES, add_variables};

@@ -1,11 +1,15 @@
 //! The settings in force, as typed fields and as a list for people.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    path::PathBuf,
+};
 
 use pawl_core::{
     budget::{Budget, Measure, Period},
     catalog::{Facts, ProviderSettings},
-    event::Limits,
+    event::{Difference, Limits},
     extension::{Hook, McpServer},
     secrets::Secrets,
     standing::Fingerprint,
@@ -15,7 +19,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    ConfigError, MemorySettings, ModelSettings, Safety, Scripts, Sources, StoredKey, WebSettings,
+    ConfigError, DaemonSettings, MemorySettings, ModelSettings, Safety, Scripts, Sources, StoredKey,
+    WebSettings,
     keys::{Key, MAX_NAME},
     layers::Layers,
     models,
@@ -50,6 +55,7 @@ pub struct Settings {
     pub mcp: BTreeMap<String, McpServer>,
     pub hooks: Vec<Hook>,
     pub skills: SkillSettings,
+    pub daemon: DaemonSettings,
     /// Whether `directory` is trusted with its files as they are.
     pub trusted: bool,
     /// The workspace's files that gave settings, as they were read.
@@ -167,6 +173,7 @@ impl Settings {
                 registry: section(Key::dotted("skills")).text("registry"),
                 keys: section(Key::dotted("skills")).all("keys").map(String::from).collect(),
             },
+            daemon: DaemonSettings::new(&layers),
             trusted: false,
             scripts: Scripts::default(),
             offered: Vec::new(),
@@ -261,6 +268,26 @@ impl Settings {
     /// Every setting with the place that it came from.
     pub fn entries(&self) -> Vec<Entry> {
         self.entries_under(&Key::default())
+    }
+
+    /// The settings whose values are not as in `old`, or with none, as the defaults.
+    pub fn changes_from(&self, old: Option<&Self>) -> Vec<Difference> {
+        let none = Layers::default();
+        let (old, new) = (old.map_or(&none, |old| &old.layers), &self.layers);
+        let differs = |key: &&Key| {
+            !old.of(key).iter().map(|one| &one.value).eq(new.of(key).iter().map(|one| &one.value))
+        };
+        let shown =
+            |layers: &Layers, key| layers.of(key).last().map(|one| one.shown.clone()).unwrap_or_default();
+        let changed = BTreeSet::from_iter(old.keys().chain(new.keys())).into_iter().filter(differs);
+        changed
+            .map(|key| Difference { key: key.to_string(), from: shown(old, key), to: shown(new, key) })
+            .collect()
+    }
+
+    /// What `config.toml` gives for this key, as it is shown.
+    pub(crate) fn users(&self, key: &Key) -> Option<&Value> {
+        self.layers.of(key).iter().find(|one| one.layer == Layer::User).map(|one| &one.shown)
     }
 
     fn entries_under(&self, key: &Key) -> Vec<Entry> {

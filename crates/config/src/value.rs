@@ -4,7 +4,7 @@
 
 use std::{fmt, path::Path};
 
-use pawl_core::{policy::Rule, text::one_line};
+use pawl_core::{policy::Rule, schedule::Target, text::one_line};
 use serde_json::Value;
 
 use crate::{
@@ -71,6 +71,9 @@ impl Kind {
                 "a list of rules such as [\"shell(git status*)\", \"web_fetch\"]".into()
             }
             Self::List(Item::Host) => "a list of hosts such as [\"github.com\", \"*.example.com\"]".into(),
+            Self::List(Item::Target) => {
+                "a list such as [\"session:main\", \"https://example.com/hook\"]".into()
+            }
             Self::List(Item::Path) => "a list of paths such as [\"~/notes\"]".into(),
             Self::List(Item::Choice(of)) => format!("a list of some of {}", of.join(", ")),
             Self::Number { min, max, .. } => format!("a whole number from {min} to {max}"),
@@ -91,6 +94,9 @@ impl Written {
         let hidden = self.expanded(&self.value, &hide)?;
         let shown = match self.row.kind {
             Kind::Secret => MASK.into(),
+            Kind::List(Item::Target) => {
+                value.as_array().into_iter().flatten().filter_map(Value::as_str).map(Target::shown).collect()
+            }
             Kind::Url => mask_url(hidden.as_str().unwrap_or(MASK).trim()).into(),
             Kind::Text | Kind::List(_) | Kind::Path | Kind::ModelId | Kind::Pattern if hidden != expanded => {
                 hidden
@@ -180,7 +186,7 @@ impl Written {
             Value::Array(_) if item == Item::Text => return Ok(Some(value.clone())),
             Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
             Value::String(text) if !self.in_file() => text.split(',').collect(),
-            Value::String(text) if matches!(item, Item::Choice(_)) => vec![text],
+            Value::String(text) if matches!(item, Item::Choice(_) | Item::Target) => vec![text],
             _ => return Ok(None),
         };
         let mut items = Vec::new();
@@ -191,12 +197,15 @@ impl Written {
                 Item::Rule => text.parse::<Rule>().ok().map(String::from),
                 Item::ModelId => provider(text).map(|_| text.to_owned()),
                 Item::Host => host(text),
+                Item::Target => Target::parse(text).ok().map(|_| text.to_owned()),
                 Item::Path => sources.resolve(text, folder)?.to_str().map(String::from),
                 Item::Choice(of) => position(of, text).map(|at| of[at].into()),
             };
             let found = || {
                 if self.has_variable() {
                     "what a variable expands to".into()
+                } else if item == Item::Target {
+                    "what is given (not shown, as it may hold a secret)".into()
                 } else {
                     format!("{:?}", one_line(text, 60))
                 }

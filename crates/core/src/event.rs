@@ -3,10 +3,12 @@
 use std::{path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    access,
     approval::{Approval, Decision},
     budget::{Budget, Measure, Period, Used},
     compaction::Compaction,
@@ -20,7 +22,9 @@ use crate::{
     memory::{Document, Note, Recollection},
     message::{Attachment, Reply, ToolCall, ToolSpec, Usage},
     model::ErrorKind,
-    policy::Tier,
+    outbox::{Attempt, Delivery},
+    policy::{Rule, Tier},
+    schedule::{Added, Firing},
     standing::Change,
 };
 
@@ -164,7 +168,7 @@ pub enum Event {
     /// In a session's inbox, like the next. Nothing that was queued up to event `floor` still waits.
     InputQueued {
         #[serde(flatten)]
-        queued: Queued,
+        queued: Box<Queued>,
         floor: u64,
     },
     InputDequeued {
@@ -195,6 +199,34 @@ pub enum Event {
         #[serde(flatten)]
         caller: Caller,
     },
+    /// The result of another run, for the model to know of.
+    Notified(Notice),
+    AccessChanged {
+        #[serde(flatten)]
+        change: access::Change,
+        /// Who made the change.
+        by: Caller,
+    },
+    ScheduleChanged {
+        name: String,
+        /// `None` removes it.
+        added: Option<Box<Added>>,
+        #[serde(flatten)]
+        caller: Caller,
+    },
+    Fired(Firing),
+    /// In the outbox, like the next. Nothing that was queued up to event `floor` is still pending.
+    DeliveryQueued {
+        #[serde(flatten)]
+        delivery: Delivery,
+        floor: u64,
+    },
+    DeliveryTried {
+        #[serde(flatten)]
+        attempt: Attempt,
+        floor: u64,
+    },
+    SettingsChanged(SettingsChange),
     /// In the stream of the kill switch or of a workspace.
     StandingChanged {
         #[serde(flatten)]
@@ -206,6 +238,9 @@ pub enum Event {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunStart {
+    /// Who asked for it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub principal: String,
     pub agent: String,
     pub model: String,
     pub workspace: PathBuf,
@@ -225,6 +260,43 @@ pub struct RunStart {
     /// Set for a child.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<Descent>,
+    /// What was allowed for it beforehand, as by approving its schedule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Rule>,
+    /// Whether its model knows nothing of the session's earlier runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub afresh: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    /// Such as `schedule NAME`.
+    pub from: String,
+    /// The run whose result it is, and whose that was.
+    pub of: String,
+    pub principal: String,
+    pub text: String,
+    pub taint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SettingsChange {
+    /// Of the settings in force after it.
+    pub digest: String,
+    pub changes: Vec<Difference>,
+    /// Why new settings were not taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+    #[serde(flatten)]
+    pub caller: Caller,
+}
+
+/// Secrets are masked in both values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Difference {
+    pub key: String,
+    pub from: Value,
+    pub to: Value,
 }
 
 impl RunStart {
@@ -348,20 +420,21 @@ pub struct Input {
     pub attachments: Vec<Attachment>,
     #[serde(flatten)]
     pub caller: Caller,
-    /// Set where these are the words of another session rather than of a person.
+    /// Set where these are not the owner's own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relayed: Option<Relayed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relayed {
-    pub from: SessionId,
-    /// What that had read that may be an attacker's words.
+    /// A session, a schedule, a webhook or a key.
+    pub from: String,
+    /// What in them may be an attacker's words.
     pub taint: Option<String>,
 }
 
 /// Who asked, and from which client.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Caller {
     pub principal: String,
     pub device: String,
@@ -509,9 +582,11 @@ pub enum CancelReason {
     Superseded,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// Its input is in the session's inbox.
+    Queued,
     Running,
     /// For a person, or for a time.
     Waiting,
@@ -524,11 +599,12 @@ pub enum Status {
 
 impl Status {
     pub fn is_final(self) -> bool {
-        !matches!(self, Self::Running | Self::Waiting)
+        !matches!(self, Self::Queued | Self::Running | Self::Waiting)
     }
 
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Queued => "queued",
             Self::Running => "running",
             Self::Waiting => "waiting",
             Self::Completed => "completed",
@@ -540,7 +616,7 @@ impl Status {
 }
 
 /// How a run stands or ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub status: Status,
     /// The text of the run's last reply.
@@ -558,12 +634,13 @@ pub struct Outcome {
 }
 
 /// The approval that a run waits for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Waiting {
     pub id: String,
     pub prompt: String,
     /// Of a timer: when the run can go on without an answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub until: Option<Timestamp>,
 }
 
@@ -573,18 +650,26 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub kind: ErrorKind,
     pub message: String,
+}
+
+impl Record {
+    /// For a stream that is no session, where the journal numbers it.
+    pub fn shared(stream: SessionId, time: Timestamp, event: Event) -> Self {
+        Self { seq: 0, time, session: stream, run: String::new(), event }
+    }
 }
 
 impl Event {
     /// The blobs that this event keeps alive.
     pub fn blobs(&self) -> Vec<&BlobId> {
         match self {
-            Self::InputReceived(input) | Self::InputQueued { queued: Queued { input, .. }, .. } => {
-                input.attachments.iter().map(|file| &file.blob).collect()
+            Self::InputReceived(input) => input.attachments.iter().map(|file| &file.blob).collect(),
+            Self::InputQueued { queued, .. } => {
+                queued.input.attachments.iter().map(|file| &file.blob).collect()
             }
             Self::ToolStarted(Started { intent: Intent { files, .. }, .. })
             | Self::FilesChanged(TreeChanges { files, .. })
@@ -631,6 +716,13 @@ impl Event {
             | Self::Tainted { .. }
             | Self::TaintCleared(_)
             | Self::StandingChanged { .. }
+            | Self::AccessChanged { .. }
+            | Self::ScheduleChanged { .. }
+            | Self::Fired(_)
+            | Self::DeliveryQueued { .. }
+            | Self::DeliveryTried { .. }
+            | Self::SettingsChanged(_)
+            | Self::Notified(_)
             | Self::Forked { .. }
             | Self::RunFinished(_) => Vec::new(),
         }

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::Path, str::FromStr, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The longest session id, in bytes.
@@ -11,17 +12,24 @@ pub const MAX_SESSION_ID: usize = 128;
 const STREAM: char = '$';
 /// Stands between a parent's id and the rest of its child's.
 pub const CHILD: char = '~';
+/// Starts the names of the sessions that schedules and webhooks run in.
+const AUTOMATIC: [&str; 2] = ["cron:", "wake:"];
 const EXTENSIONS: &str = "$extensions:";
 const FAILURE: &str = "$failure:";
+const FIRINGS: &str = "$firings:";
 const INBOX: &str = "$inbox:";
 const KNOWLEDGE: &str = "$knowledge:";
 const MEMORY: &str = "$memory:";
+const OUTBOX: &str = "$outbox";
+const SCHEDULES: &str = "$schedules";
 const SPENDING: &str = "$spending:";
+const WORKSPACE: &str = "$workspace:";
 
 /// Names a session: letters, digits and `-_.:@+=`, starting with a letter or digit. A child has its parent's
 /// id, `~` and such a name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(description = "Letters, digits and `-_.:@+=`, starting with a letter or digit.")]
 pub struct SessionId(Arc<str>);
 
 /// Names a blob by the BLAKE3 hash of its content, in lower-case hex.
@@ -45,10 +53,37 @@ impl SessionId {
         Self(format!("{STREAM}switch").into())
     }
 
+    /// The stream of the gateway's keys.
+    pub fn of_access() -> Self {
+        Self(format!("{STREAM}access").into())
+    }
+
+    pub fn of_schedules() -> Self {
+        Self(SCHEDULES.into())
+    }
+
+    pub fn of_firings(schedule: &str) -> Self {
+        Self(format!("{FIRINGS}{}", &blake3::hash(schedule.as_bytes()).to_hex()[..32]).into())
+    }
+
+    pub fn of_outbox() -> Self {
+        Self(OUTBOX.into())
+    }
+
+    /// The stream of the settings that the daemon has worked with.
+    pub fn of_settings() -> Self {
+        Self(format!("{STREAM}settings").into())
+    }
+
+    /// It has no events. The daemon holds its lease.
+    pub fn of_daemon() -> Self {
+        Self(format!("{STREAM}daemon").into())
+    }
+
     /// The stream of what the user has decided about a workspace.
     pub fn of_workspace(path: &Path) -> Self {
         let hash = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
-        Self(format!("{STREAM}workspace:{}", &hash[..32]).into())
+        Self(format!("{WORKSPACE}{}", &hash[..32]).into())
     }
 
     /// The stream of what was spent on one day of UTC.
@@ -98,7 +133,28 @@ impl SessionId {
     }
 
     pub fn holds_decisions(&self) -> bool {
-        ![SPENDING, FAILURE, INBOX, MEMORY, KNOWLEDGE].iter().any(|kind| self.0.starts_with(kind))
+        ![SPENDING, FAILURE, FIRINGS, INBOX, MEMORY, KNOWLEDGE, OUTBOX]
+            .iter()
+            .any(|kind| self.0.starts_with(kind))
+    }
+
+    /// Whether the name is kept for the runs of schedules and webhooks.
+    pub fn is_automatic(&self) -> bool {
+        AUTOMATIC.iter().any(|kind| self.0.starts_with(kind))
+    }
+
+    /// That of the schedules, or of one's firings.
+    pub fn is_of_schedules(&self) -> bool {
+        self.0.starts_with(FIRINGS) || &*self.0 == SCHEDULES
+    }
+
+    /// Whether it holds trust in a workspace, or what is installed.
+    pub fn bears_on_settings(&self) -> bool {
+        self.0.starts_with(WORKSPACE) || self.0.starts_with(EXTENSIONS)
+    }
+
+    pub fn is_inbox(&self) -> bool {
+        self.0.starts_with(INBOX)
     }
 
     pub fn is_spending(&self) -> bool {

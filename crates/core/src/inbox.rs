@@ -3,10 +3,12 @@
 //! Invariant: an input leaves the inbox in the same transaction in which it enters the session.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     event::{Event, Input, Record},
-    policy::Tier,
+    id::SessionId,
+    policy::{Rule, Tier},
 };
 
 /// How many inputs may wait for one session.
@@ -16,12 +18,34 @@ pub const MAX_QUEUED: usize = 100;
 pub struct Queued {
     /// Also the id of the run that it starts, if it starts one.
     pub id: String,
+    pub to: SessionId,
     #[serde(flatten)]
     pub input: Input,
     /// Whether a run that is under way takes it at its next step.
     pub steers: bool,
     #[serde(flatten)]
     pub manner: Manner,
+    #[serde(flatten)]
+    pub orders: Orders,
+}
+
+/// What a run that comes through the daemon is to do, besides its input.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Orders {
+    /// Whether the daemon starts it. Other input waits for the client that queued it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
+    /// By its listed name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    /// Like the next, as in [`crate::event::RunStart`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Rule>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub afresh: bool,
 }
 
 /// What was chosen for one run, in place of what the session and the settings have.
@@ -67,14 +91,14 @@ impl Inbox {
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
         if let Event::InputQueued { queued, .. } = &record.event {
-            self.waiting.push((record.seq, queued.clone()));
+            self.waiting.push((record.seq, Queued::clone(queued)));
         } else if let Event::InputDequeued { id, .. } = &record.event {
             self.waiting.retain(|(_, queued)| queued.id != *id);
         }
     }
 
     pub fn add(&self, queued: Queued) -> Event {
-        Event::InputQueued { queued, floor: self.floor() }
+        Event::InputQueued { queued: Box::new(queued), floor: self.floor() }
     }
 
     /// `None` if no such input waits.

@@ -3,7 +3,8 @@
 use std::{io::Read, path::PathBuf};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     BoxFuture,
@@ -96,14 +97,50 @@ pub struct SessionFilter {
     pub under: Option<SessionId>,
     /// List children, and the streams that are no sessions, too.
     pub all_streams: bool,
+    pub principal: Option<String>,
+    pub status: Option<Status>,
+    /// The session that waits for this approval.
+    pub asks: Option<String>,
+    /// Only sessions whose approval expires by then, or whose timer is up.
+    pub due_by: Option<Timestamp>,
+    /// Only those that the list has after a session of this [`SessionSummary::used`] and id.
+    pub after: Option<(Timestamp, String)>,
     pub limit: Option<usize>,
 }
 
+/// Where to find a run that is no child's. It is a projection of the events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunEntry {
+    pub id: String,
+    pub session: SessionId,
+    pub principal: String,
+    /// The seq of its `input_queued` in the inbox, and those of its first and last events in the session.
+    pub queued: Option<u64>,
+    pub started: Option<u64>,
+    pub ended: Option<u64>,
+    pub is_withdrawn: bool,
+    /// The run that took its input as steering.
+    pub taken_by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RunFilter<'a> {
+    Id(&'a str),
+    /// The last few whose ids start so.
+    Prefix(&'a str),
+    /// One of this session's.
+    In(&'a SessionId),
+    /// For each session with input that waits for the daemon, one such.
+    Unattended,
+}
+
 /// One row of the session list, which is a projection of the events.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SessionSummary {
     pub id: SessionId,
+    /// Who began it.
+    pub principal: String,
     /// The start of the first input. Empty in a session that holds only direct tool calls.
     pub title: String,
     pub agent: String,
@@ -114,16 +151,27 @@ pub struct SessionSummary {
     /// Whether that run could go on and no process is driving it.
     pub interrupted: bool,
     pub events: u64,
+    #[schemars(with = "String")]
     pub created: Timestamp,
+    #[schemars(with = "String")]
     pub updated: Timestamp,
+    /// When a run last started, waited or ended. The list is in this order.
+    #[serde(skip)]
+    pub used: Timestamp,
+    /// The approval that it waits for, and when that expires.
+    #[serde(skip)]
+    pub asks: Option<(String, Timestamp)>,
 }
 
 impl SessionSummary {
     /// The row of a session before its first record.
     pub fn new(id: SessionId, created: Timestamp) -> Self {
-        let (title, agent, workspace, run, interrupted) = Default::default();
+        let (title, agent, workspace, run, interrupted, principal, asks) = Default::default();
         Self {
             id,
+            principal,
+            asks,
+            used: created,
             title,
             agent,
             workspace,
@@ -145,7 +193,14 @@ impl SessionSummary {
         }
         self.run.clone_from(&record.run);
         match &record.event {
+            Event::Notified(notice) if record.seq == 1 => {
+                (self.status, self.principal) = (Status::Completed, notice.principal.clone());
+                self.title = crate::text::one_line(&notice.from, 80);
+            }
             Event::RunStarted(start) => {
+                if self.principal.is_empty() {
+                    self.principal.clone_from(&start.principal);
+                }
                 self.agent.clone_from(&start.agent);
                 self.workspace.clone_from(&start.workspace);
                 self.status = Status::Running;
@@ -162,7 +217,9 @@ impl SessionSummary {
             Event::RunFinished(outcome) => self.status = outcome.status,
             Event::RunResumed { .. } if self.status == Status::Stopped => self.status = Status::Running,
             Event::Rewound { status, .. } => self.status = *status,
-            Event::ApprovalRequested(_) => self.status = Status::Waiting,
+            Event::ApprovalRequested(asked) => {
+                (self.status, self.asks) = (Status::Waiting, Some((asked.id.clone(), asked.expires)));
+            }
             Event::ApprovalDecided(_) | Event::RunCancelling { .. } | Event::Forked { .. } => {
                 if self.status == Status::Waiting {
                     self.status = Status::Running;
@@ -175,6 +232,13 @@ impl SessionSummary {
             | Event::Tainted { .. }
             | Event::TaintCleared(_)
             | Event::StandingChanged { .. }
+            | Event::AccessChanged { .. }
+            | Event::ScheduleChanged { .. }
+            | Event::Fired(_)
+            | Event::DeliveryQueued { .. }
+            | Event::DeliveryTried { .. }
+            | Event::SettingsChanged(_)
+            | Event::Notified(_)
             | Event::PromptSet(_)
             | Event::CallRequested { .. }
             | Event::Noted { .. }
@@ -209,6 +273,7 @@ impl SessionSummary {
             | Event::ToolStarted(_)
             | Event::ToolFinished(_) => {}
         }
+        self.asks.take_if(|_| self.status != Status::Waiting);
     }
 }
 
@@ -221,6 +286,9 @@ pub enum StoreError {
     Conflict { session: SessionId, seq: u64 },
     #[error("event {seq} of session {session} can't be read ({reason}); restore {} from a backup", file.display())]
     Unreadable { file: PathBuf, session: SessionId, seq: u64, reason: String },
+    /// It is on another machine, which may answer later.
+    #[error("{0}")]
+    Unreachable(String),
     /// The message names the file, the cause and the mend.
     #[error("{0}")]
     Failed(String),

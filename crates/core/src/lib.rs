@@ -2,6 +2,7 @@
 //!
 //! Invariant: nothing here performs I/O, reads a clock or draws a random number.
 
+pub mod access;
 pub mod address;
 pub mod approval;
 pub mod arguments;
@@ -12,6 +13,7 @@ pub mod compaction;
 pub mod confinement;
 pub mod delegation;
 pub mod event;
+pub mod export;
 pub mod extension;
 pub mod flow;
 pub mod git;
@@ -24,8 +26,10 @@ pub mod machine;
 pub mod memory;
 pub mod message;
 pub mod model;
+pub mod outbox;
 pub mod policy;
 pub mod retrieval;
+pub mod schedule;
 pub mod secrets;
 pub mod services;
 pub mod standing;

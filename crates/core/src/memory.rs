@@ -19,7 +19,7 @@ use crate::{
 pub const MAX_MEMORY: usize = 16 * 1024;
 
 /// Whom an item is for, or who looks. `None` stands for every agent or project.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Scope {
     pub principal: String,
     pub agent: Option<String>,
@@ -37,7 +37,7 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Note {
     pub id: String,
     pub text: String,
@@ -45,10 +45,12 @@ pub struct Note {
     pub scope: Scope,
     /// `user`, `import` or `session ID`.
     pub source: String,
+    #[schemars(with = "String")]
     pub written: Timestamp,
     /// What its writer had read that may be an attacker's words.
     pub taint: Option<String>,
     /// Set in a daily note.
+    #[schemars(with = "Option<String>")]
     pub day: Option<Date>,
     pub supersedes: Option<String>,
 }

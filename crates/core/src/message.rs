@@ -103,7 +103,7 @@ pub enum Stop {
     Refusal,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
     /// Includes the tokens read from and written to a cache.
     pub input_tokens: u64,

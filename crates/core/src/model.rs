@@ -78,7 +78,7 @@ impl ModelError {
 }
 
 /// Why a model call or a run gave no answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -106,6 +106,8 @@ pub enum ErrorKind {
     Waiting,
     /// Wrong usage or settings.
     Settings,
+    /// There is no such session, run, key or schedule.
+    NotFound,
     /// Another process is driving the session.
     Busy,
     /// The journal could not be read or written.

@@ -17,7 +17,9 @@ impl Tape {
     pub async fn adopt(&mut self, mut records: Vec<Record>, from: SessionId) -> Result<(), StoreError> {
         records.iter_mut().for_each(|record| record.session = self.id().clone());
         let state = Session::fold(&records);
-        let holds_on = state.open_run().is_some() || !state.granted().is_empty();
+        let has_grants =
+            !state.granted().is_empty() || state.run().is_some_and(|run| !run.start().allow.is_empty());
+        let holds_on = state.open_run().is_some() || has_grants;
         self.stage_folded(records, state);
         if holds_on {
             self.stage(Event::Forked { from });

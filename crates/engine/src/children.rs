@@ -98,6 +98,7 @@ impl Drive<'_> {
             engine,
             journal: self.tape.journal().clone(),
             start: RunStart {
+                principal: run.principal().into(),
                 agent,
                 model,
                 workspace,
@@ -233,7 +234,7 @@ impl Parent {
                 text: brief.task.clone(),
                 attachments: if brief.attach { self.attachments.clone() } else { Vec::new() },
                 caller: self.caller.clone(),
-                relayed: Some(Relayed { from: cx.session.clone(), taint: cx.taint.clone() }),
+                relayed: Some(Relayed { from: cx.session.to_string(), taint: cx.taint.clone() }),
             };
             let work = Work::Converse { system, facts, recalled: Vec::new(), input, taint };
             engine.run(tape, Task { run: id.into(), start, work }, &cx.cancel, watch).await?;

@@ -221,8 +221,8 @@ impl Drive<'_> {
             guard.mask_arguments(&mut written);
             serde_json::from_value(written).into_iter().for_each(|masked| *conduct = masked);
         }
-        let is_new = self.tape.state().transcript().messages().is_empty();
         self.tape.stage_in(run.clone(), Event::RunStarted(start));
+        let is_new = self.tape.state().transcript().messages().is_empty();
         self.billed_ms = 0;
         match work {
             Work::Converse { mut system, facts, recalled, mut input, taint } => {

@@ -250,7 +250,11 @@ impl Gate<'_> {
     }
 
     pub fn granted(&self) -> impl Iterator<Item = &Rule> {
-        let for_the_run = self.session.open_run().into_iter().flat_map(|run| run.asking().allowed_hosts());
+        let for_the_run = self
+            .session
+            .open_run()
+            .into_iter()
+            .flat_map(|run| run.asking().allowed_hosts().iter().chain(&run.start().allow));
         self.workspace
             .granted
             .iter()

@@ -1,7 +1,7 @@
 //! Reads a session's inbox, and moves input from there into the run.
 
 use pawl_core::{
-    event::{Event, Guarded, Input, Record},
+    event::{Event, Guarded, Input, Notice, Outcome, Record, RunStart},
     guardrail::Stage,
     hook::Occasion,
     id::SessionId,
@@ -10,7 +10,7 @@ use pawl_core::{
     machine::Run,
 };
 
-use crate::{UNTRUSTED, drive::Drive, tape::now};
+use crate::{Tape, UNTRUSTED, drive::Drive, tape::now};
 
 pub async fn read_inbox(journal: &dyn Journal, session: &SessionId) -> Result<Inbox, StoreError> {
     let last = journal.last(&session.inbox()).await?;
@@ -36,8 +36,32 @@ pub async fn change_inbox(
     session: &SessionId,
     event: Event,
 ) -> Result<(), StoreError> {
-    let record = Record { seq: 0, time: now(), session: session.inbox(), run: String::new(), event };
-    journal.append(&[record], Durability::Synced).await
+    journal.append(&[Record::shared(session.inbox(), now(), event)], Durability::Synced).await
+}
+
+impl Tape {
+    /// Takes an input out of the inbox as a run that failed before it could begin.
+    pub async fn fail_queued(
+        &mut self,
+        id: &str,
+        start: RunStart,
+        outcome: Outcome,
+    ) -> Result<(), StoreError> {
+        let Some(dequeued) = read_inbox(&**self.journal(), self.id()).await?.remove(id, false) else {
+            return Ok(());
+        };
+        self.stage_in(id.into(), Event::RunStarted(start));
+        self.stage(Event::RunFinished(outcome));
+        self.stage_shared(self.id().inbox(), dequeued);
+        self.commit(Durability::Synced, &mut |_| {}).await
+    }
+
+    /// Adds another run's result to a session at rest, and `receipt` to the outbox with it.
+    pub async fn notify(&mut self, notice: Notice, receipt: Event) -> Result<(), StoreError> {
+        self.stage(Event::Notified(notice));
+        self.stage_shared(SessionId::of_outbox(), receipt);
+        self.commit(Durability::Synced, &mut |_| {}).await
+    }
 }
 
 impl Drive<'_> {

@@ -44,6 +44,6 @@ pub use self::{
     inbox::{change_inbox, read_inbox},
     replay::{Divergence, check_requests},
     standing::{change_standing, read_standing},
-    tape::{Tape, read_state, read_until},
+    tape::{Tape, now, read_state, read_until},
     watch::{Update, Watcher},
 };

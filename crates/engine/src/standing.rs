@@ -29,13 +29,6 @@ pub async fn change_standing(
     change: Change,
     caller: Caller,
 ) -> Result<(), StoreError> {
-    let session = change.stream();
-    let record = Record {
-        seq: 0,
-        time: now(),
-        session,
-        run: String::new(),
-        event: Event::StandingChanged { change, caller },
-    };
+    let record = Record::shared(change.stream(), now(), Event::StandingChanged { change, caller });
     journal.append(&[record], Durability::Synced).await
 }

@@ -140,7 +140,7 @@ async fn fold(journal: &dyn Journal, id: &SessionId) -> Result<(Session, u64), S
 }
 
 /// As exact as times are stored.
-pub(crate) fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
 }

@@ -12,6 +12,7 @@ mod guard;
 mod http_request;
 mod markdown;
 mod page;
+mod post;
 mod search;
 mod service;
 mod target;

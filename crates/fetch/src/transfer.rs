@@ -115,7 +115,7 @@ pub async fn follow_unless(
     Ok(Arrival { response, deadline, route })
 }
 
-async fn hop(request: &Request, deadline: Instant, web: &Web) -> Result<Response, ToolError> {
+pub async fn hop(request: &Request, deadline: Instant, web: &Web) -> Result<Response, ToolError> {
     let client = timeout_at(deadline, web.clients.guarded(&request.url, &web.guard)).await;
     send(&client.map_err(|_| ToolError::new(silence(request, web)))??, request, deadline, web).await
 }

@@ -282,6 +282,13 @@ impl<'a> History<'a> {
                 | Event::Tainted { .. }
                 | Event::TaintCleared(_)
                 | Event::StandingChanged { .. }
+                | Event::AccessChanged { .. }
+                | Event::ScheduleChanged { .. }
+                | Event::Fired(_)
+                | Event::DeliveryQueued { .. }
+                | Event::DeliveryTried { .. }
+                | Event::SettingsChanged(_)
+                | Event::Notified(_)
                 | Event::RunCancelling { .. } => continue,
             }
             history.abandon(&mut open_calls);

@@ -10,11 +10,14 @@ mod folder;
 mod launch;
 mod protocol;
 mod proxy;
+#[allow(unsafe_code)]
+mod shed;
 mod supervisor;
 
 pub use client::Supervisors;
 pub use confined::{Confined, confined};
 pub use launch::supervise_if_asked;
+pub use shed::shed_memory;
 
 /// A number from the system's source of randomness, which seeds every `RandomState`.
 fn random() -> u64 {

@@ -1,4 +1,4 @@
-//! Group commit: appends that want a sync at about the same time share one.
+//! Group commit: appends that want a sync at about the same time share one. In the daemon, all share a transaction.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::{database::Database, events};
 
-type Waiting = (Vec<Record>, oneshot::Sender<Result<(), StoreError>>);
+type Waiting = (Vec<Record>, Durability, oneshot::Sender<Result<(), StoreError>>);
 
 #[derive(Default)]
 pub struct Committer {
@@ -23,12 +23,13 @@ impl Committer {
         database: &Database,
         records: &[Record],
         durability: Durability,
+        is_among_many: bool,
     ) -> Result<(), StoreError> {
-        if durability == Durability::Written {
+        if durability == Durability::Written && !is_among_many {
             return database.write(durability, |connection| events::append(connection, records))?;
         }
         let (done, mut outcome) = oneshot::channel();
-        self.queue().push((records.to_vec(), done));
+        self.queue().push((records.to_vec(), durability, done));
         // Every task that is ready gets to join the group. The first to come back commits for all.
         tokio::task::yield_now().await;
         // Whatever is queued by now belongs to the next group, which is still gathering.
@@ -47,16 +48,14 @@ impl Committer {
 
 fn commit(database: &Database, mut group: Vec<Waiting>) {
     // An append whose future was dropped may have lost its lease too.
-    group.retain(|(_, done)| !done.is_closed());
-    if group.is_empty() {
-        return;
-    }
+    group.retain(|(.., done)| !done.is_closed());
+    let Some(durability) = group.iter().map(|(_, durability, _)| *durability).max() else { return };
     let outcomes: Vec<_> = database
-        .write(Durability::Synced, |connection| {
-            group.iter().map(|(records, _)| events::append(connection, records)).collect()
+        .write(durability, |connection| {
+            group.iter().map(|(records, ..)| events::append(connection, records)).collect()
         })
         .unwrap_or_else(|error| group.iter().map(|_| Err(StoreError::Failed(error.to_string()))).collect());
-    for ((_, done), outcome) in group.into_iter().zip(outcomes) {
+    for ((.., done), outcome) in group.into_iter().zip(outcomes) {
         // Fails only if the appender has stopped listening.
         done.send(outcome).ok();
     }

@@ -97,7 +97,7 @@ impl Database {
 fn connect(home: &Path, path: &Path) -> Result<Connection, Fault> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(PATIENCE)?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(64);
     if is_empty(&connection, path)? {
         // Switching to WAL does not wait for other processes, so those that race to create take turns.
         let turn = File::open(home).and_then(|folder| folder.lock().map(|()| folder));

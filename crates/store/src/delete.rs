@@ -11,6 +11,7 @@ use crate::{
     sessions,
 };
 
+/// The text is gone only after [`scrub`].
 pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreError> {
     let under = SessionFilter { under: Some(session.clone()), ..SessionFilter::default() };
     let children = database.read(|connection| sessions::list(connection, &under))?;
@@ -28,6 +29,7 @@ pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreErro
             connection.execute("DELETE FROM holds WHERE stream = ?", [id])?;
             connection.execute("DELETE FROM snapshots WHERE stream = ?", [id])?;
             connection.execute("DELETE FROM events WHERE stream = ?", [id])?;
+            connection.execute("DELETE FROM runs WHERE session = ?", [id])?;
             connection.execute("DELETE FROM sessions WHERE id = ?", [id])?;
             for (blob, _) in removed.iter().filter(|(_, is_file)| *is_file) {
                 remove_file(&blobs::folder(database.home()).join(blob))?;
@@ -41,17 +43,21 @@ pub fn session(database: &Database, session: &SessionId) -> Result<(), StoreErro
     for entry in half_written.filter(|entry| is_theirs(&entry.file_name().to_string_lossy())) {
         remove_file(&entry.path())?;
     }
+    Ok(())
+}
 
-    // `secure_delete` is not enough: rebalancing a page leaves copies of rows in its unused middle.
+/// Writes the database anew. `secure_delete` is not enough: rebalancing a page leaves copies of rows in its unused middle.
+pub fn scrub(database: &Database) -> Result<(), StoreError> {
     let log_in_use: bool = database.read(|connection| {
         connection.execute_batch("VACUUM")?;
         Ok(connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?)
     })?;
     if log_in_use {
-        return Err(StoreError::Failed(format!(
-            "session {session} is deleted, but its text stays in pawl.db-wal while another program reads the \
+        return Err(StoreError::Failed(
+            "the session is deleted, but its text stays in pawl.db-wal while another program reads the \
              journal; it goes when that program closes"
-        )));
+                .into(),
+        ));
     }
     Ok(())
 }

@@ -46,6 +46,7 @@ fn insert(connection: &Connection, row: &mut sessions::Row, record: &Record) -> 
     for blob in record.event.blobs() {
         crate::blobs::hold(connection, &record.session, blob)?;
     }
+    crate::runs::apply(connection, record)?;
     row.apply(record, hash);
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,23 +17,27 @@ use pawl_core::{
     journal::{Lease, StoreError},
 };
 
-use crate::database::{file_error, make_folder};
+use crate::{
+    bell::Bell,
+    database::{file_error, make_folder},
+};
 
 /// A lock is tried this often, since [`is_held`] and a holder that is just dying keep it for a moment.
 const TRIES: u32 = 10;
 const BETWEEN_TRIES: Duration = Duration::from_millis(5);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 pub struct FileLease {
     path: PathBuf,
-    _locked: File,
+    locked: File,
+    session: SessionId,
+    bell: Arc<Bell>,
 }
 
 fn path(home: &Path, session: &SessionId) -> PathBuf {
     home.join("leases").join(session.file_name())
 }
 
-pub async fn take(home: &Path, session: &SessionId) -> Result<FileLease, StoreError> {
+pub async fn take(home: &Path, session: &SessionId, bell: &Arc<Bell>) -> Result<FileLease, StoreError> {
     make_folder(&home.join("leases"))?;
     let path = path(home, session);
     let failed = |error: io::Error| file_error(&path, &error);
@@ -42,7 +47,12 @@ pub async fn take(home: &Path, session: &SessionId) -> Result<FileLease, StoreEr
             Ok(()) => {
                 // The last holder may have removed this file between our opening and locking it.
                 if file.metadata().map_err(failed)?.nlink() > 0 {
-                    return Ok(FileLease { path, _locked: file });
+                    return Ok(FileLease {
+                        path,
+                        locked: file,
+                        session: session.clone(),
+                        bell: bell.clone(),
+                    });
                 }
             }
             Err(TryLockError::WouldBlock) => tokio::time::sleep(BETWEEN_TRIES).await,
@@ -72,8 +82,9 @@ pub fn request_stop(home: &Path, session: &SessionId, run: &str) -> Result<(), S
 impl Lease for FileLease {
     fn stop_requested<'a>(&'a self, run: &'a str) -> BoxFuture<'a, ()> {
         Box::pin(async move {
+            let mut stops = self.bell.stops();
             loop {
-                tokio::time::sleep(BETWEEN_LOOKS).await;
+                stops.next().await;
                 if fs::read_to_string(&self.path)
                     .is_ok_and(|requests| requests.lines().any(|line| line == run))
                 {
@@ -88,5 +99,7 @@ impl Drop for FileLease {
     fn drop(&mut self) {
         // Removed while still locked. One that stays behind does no harm: the next holder reuses it.
         fs::remove_file(&self.path).ok();
+        self.locked.unlock().ok();
+        self.bell.freed(&self.session);
     }
 }

@@ -4,12 +4,14 @@
 //! nothing but SQLite opens the database, since closing any other handle would drop its locks.
 
 mod backup;
+mod bell;
 mod blobs;
 mod commit;
 mod database;
 mod delete;
 mod events;
 mod lease;
+mod runs;
 mod sessions;
 mod snapshots;
 mod verify;
@@ -19,26 +21,74 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use pawl_core::{
     event::{Record, Status},
     id::{BlobId, SessionId},
     journal::{
-        Blobs, Content, Durability, Journal, Lease, SessionFilter, SessionSummary, StoreError, Stored,
+        Blobs, Content, Durability, Journal, Lease, RunEntry, RunFilter, SessionFilter, SessionSummary,
+        StoreError, Stored,
     },
 };
 
-pub use crate::verify::{Damage, Verdict};
-use crate::{commit::Committer, database::Database};
+use crate::{bell::Bell, commit::Committer, database::Database};
+pub use crate::{
+    bell::Rings,
+    verify::{Damage, Verdict},
+};
 
 pub struct SqliteJournal {
     database: Arc<Database>,
     committer: Committer,
+    bell: Arc<Bell>,
+    witness: Option<Witness>,
 }
+
+/// Is told what this process has appended, on the appender's task.
+pub type Witness = Arc<dyn Fn(&[Record]) + Send + Sync>;
 
 impl SqliteJournal {
     /// Opens the journal in `home`, creating both if need be.
     pub fn open(home: &Path) -> Result<Self, StoreError> {
-        Ok(Self { database: Arc::new(Database::open(PathBuf::from(home))?), committer: Committer::default() })
+        let database = Arc::new(Database::open(PathBuf::from(home))?);
+        Ok(Self { database, committer: Committer::default(), bell: Bell::of(home), witness: None })
+    }
+
+    pub fn witnessed_by(self, witness: Witness) -> Self {
+        Self { witness: Some(witness), ..self }
+    }
+
+    /// Hears from now on which streams other processes append to, and which leases are let go of. The caller holds the daemon's lease.
+    pub fn listen(&self) -> Result<Rings, StoreError> {
+        self.bell.listen()
+    }
+
+    pub fn is_held(&self, stream: &SessionId) -> bool {
+        lease::is_held(self.database.home(), stream)
+    }
+
+    pub fn runs(&self, filter: RunFilter<'_>) -> Result<Vec<RunEntry>, StoreError> {
+        self.database.read(|connection| runs::list(connection, filter))
+    }
+
+    /// How many inputs wait for the daemon: those of one principal, or all.
+    pub fn in_line(&self, principal: Option<&str>) -> Result<u64, StoreError> {
+        self.database.read(|connection| runs::in_line(connection, principal))
+    }
+
+    /// The first time after `now` at which an approval expires or a timer is up.
+    pub fn next_due(&self, now: Timestamp) -> Result<Option<Timestamp>, StoreError> {
+        self.database.read(|connection| sessions::next_due(connection, now))
+    }
+
+    /// Like [`Journal::delete`], for one of many: their text is gone only after [`Self::scrub`].
+    pub async fn drop_session(&self, session: &SessionId) -> Result<(), StoreError> {
+        let session = session.clone();
+        self.aside(move |database| delete::session(database, &session)).await
+    }
+
+    pub async fn scrub(&self) -> Result<(), StoreError> {
+        self.aside(delete::scrub).await
     }
 
     pub fn exists(home: &Path) -> bool {
@@ -90,7 +140,12 @@ impl Blobs for SqliteJournal {
 
 impl Journal for SqliteJournal {
     fn append<'a>(&'a self, records: &'a [Record], durability: Durability) -> Stored<'a, ()> {
-        Box::pin(self.committer.append(&self.database, records, durability))
+        Box::pin(async move {
+            self.committer.append(&self.database, records, durability, self.bell.is_own()).await?;
+            self.witness.iter().for_each(|witness| witness(records));
+            self.bell.appended(records.iter().map(|record| &record.session));
+            Ok(())
+        })
     }
 
     fn read<'a>(&'a self, session: &'a SessionId, after: u64, limit: usize) -> Stored<'a, Vec<Record>> {
@@ -112,13 +167,15 @@ impl Journal for SqliteJournal {
     }
 
     fn request_stop<'a>(&'a self, session: &'a SessionId, run: &'a str) -> Stored<'a, ()> {
-        Box::pin(async move { lease::request_stop(self.database.home(), session, run) })
+        Box::pin(async move {
+            lease::request_stop(self.database.home(), session, run).map(|()| self.bell.stop_requested())
+        })
     }
 
     fn lease<'a>(&'a self, session: &'a SessionId) -> Stored<'a, Box<dyn Lease>> {
-        Box::pin(
-            async move { Ok(Box::new(lease::take(self.database.home(), session).await?) as Box<dyn Lease>) },
-        )
+        Box::pin(async move {
+            Ok(Box::new(lease::take(self.database.home(), session, &self.bell).await?) as Box<dyn Lease>)
+        })
     }
 
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> Stored<'a, Vec<SessionSummary>> {
@@ -132,7 +189,9 @@ impl Journal for SqliteJournal {
     }
 
     fn delete<'a>(&'a self, session: &'a SessionId) -> Stored<'a, ()> {
-        let session = session.clone();
-        Box::pin(self.aside(move |database| delete::session(database, &session)))
+        Box::pin(async move {
+            self.drop_session(session).await?;
+            self.scrub().await
+        })
     }
 }

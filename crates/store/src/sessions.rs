@@ -6,11 +6,15 @@ use pawl_core::{
     id::{CHILD, SessionId},
     journal::{SessionFilter, SessionSummary},
 };
-use rusqlite::{Connection, OptionalExtension, params, params_from_iter, types::Type};
+use rusqlite::{
+    Connection, OptionalExtension, params, params_from_iter,
+    types::{Type, Value},
+};
 
 use crate::database::Fault;
 
-const COLUMNS: &str = "id, events, title, agent, workspace, status, created, updated, head, run";
+const COLUMNS: &str =
+    "id, events, title, agent, workspace, status, created, updated, head, run, principal, asks, due, used";
 
 pub struct Row {
     summary: SessionSummary,
@@ -57,6 +61,8 @@ impl Row {
                 Event::RunStarted(_)
                     | Event::InputReceived(_)
                     | Event::Rewound { .. }
+                    | Event::ApprovalRequested(_)
+                    | Event::Notified(_)
                     | Event::StandingChanged { .. }
             );
     }
@@ -66,8 +72,10 @@ impl Row {
         let (id, events, updated) = (row.id.as_str(), row.events.cast_signed(), row.updated.as_microsecond());
         if self.changed {
             let sql = format!(
-                "REPLACE INTO sessions ({COLUMNS}, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?8)"
+                "REPLACE INTO sessions ({COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?8)"
             );
+            // A child's question is its parent's too.
+            let asks = row.asks.as_ref().filter(|_| row.id.parent().is_none());
             connection.prepare_cached(&sql)?.execute(params![
                 id,
                 events,
@@ -79,6 +87,9 @@ impl Row {
                 updated,
                 self.head,
                 row.run,
+                row.principal,
+                asks.map(|(id, _)| id),
+                asks.map(|(_, due)| due.as_microsecond()),
             ])?;
         } else {
             connection
@@ -93,12 +104,26 @@ pub fn list(connection: &Connection, filter: &SessionFilter) -> Result<Vec<Sessi
     let wanted = [
         ("id", filter.id.as_ref().map(ToString::to_string)),
         ("workspace", filter.workspace.as_ref().map(|path| path.to_string_lossy().into_owned())),
+        ("principal", filter.principal.clone()),
+        ("asks", filter.asks.clone()),
     ];
-    let (mut conditions, mut values): (String, Vec<_>) =
-        wanted.into_iter().filter_map(|(column, value)| Some((format!(" AND {column} = ?"), value?))).unzip();
+    let (mut conditions, mut values): (String, Vec<Value>) = wanted
+        .into_iter()
+        .filter_map(|(column, value)| Some((format!(" AND {column} = ?"), value?.into())))
+        .unzip();
+    // In the text, a status lets SQLite choose a partial index.
+    conditions.extend(filter.status.map(|status| format!(" AND status = '{}'", status.as_str())));
+    if let Some(time) = filter.due_by {
+        conditions += " AND id IN (SELECT id FROM sessions WHERE due <= ?)";
+        values.push(time.as_microsecond().into());
+    }
+    if let Some((used, id)) = &filter.after {
+        conditions += " AND (used, id) < (?, ?)";
+        values.extend([used.as_microsecond().into(), id.clone().into()]);
+    }
     if let Some(parent) = &filter.under {
         conditions += " AND id > ? AND id < ?";
-        values.extend(children_of(parent));
+        values.extend(children_of(parent).map(Value::from));
     } else if filter.id.is_none() && !filter.all_streams {
         conditions += &format!(" AND instr(id, '{CHILD}') = 0");
     }
@@ -106,11 +131,18 @@ pub fn list(connection: &Connection, filter: &SessionFilter) -> Result<Vec<Sessi
     let status = if filter.unfinished { " AND status IN ('running', 'waiting')" } else { "" };
     let streams = if filter.all_streams { "" } else { " AND id NOT LIKE '$%'" };
     let sql = format!(
-        "SELECT {COLUMNS} FROM sessions WHERE {kind}{status}{streams}{conditions} ORDER BY used DESC"
+        "SELECT {COLUMNS} FROM sessions WHERE {kind}{status}{streams}{conditions} ORDER BY used DESC, id DESC"
     );
     let mut select = connection.prepare_cached(&sql)?;
     let rows = select.query_map(params_from_iter(values), summary)?;
     Ok(rows.take(filter.limit.unwrap_or(usize::MAX)).collect::<Result<_, _>>()?)
+}
+
+/// The first time after `now` at which an approval expires or a timer is up.
+pub fn next_due(connection: &Connection, now: Timestamp) -> Result<Option<Timestamp>, Fault> {
+    let mut select = connection.prepare_cached("SELECT min(due) FROM sessions WHERE due > ?")?;
+    let due: Option<i64> = select.query_row([now.as_microsecond()], |row| row.get(0))?;
+    Ok(due.and_then(|due| Timestamp::from_microsecond(due).ok()))
 }
 
 /// The ids of a session's children, and of theirs, sort between these two.
@@ -118,10 +150,11 @@ fn children_of(parent: &SessionId) -> [String; 2] {
     [CHILD, char::from(CHILD as u8 + 1)].map(|mark| format!("{parent}{mark}"))
 }
 
+pub fn unfit(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error))
+}
+
 fn summary(row: &rusqlite::Row<'_>) -> rusqlite::Result<SessionSummary> {
-    fn unfit(error: impl std::error::Error + Send + Sync + 'static) -> rusqlite::Error {
-        rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error))
-    }
     let time = |column| Timestamp::from_microsecond(row.get(column)?).map_err(unfit);
     let mut summary =
         SessionSummary::new(row.get::<_, String>("id")?.try_into().map_err(unfit)?, time("created")?);
@@ -131,6 +164,10 @@ fn summary(row: &rusqlite::Row<'_>) -> rusqlite::Result<SessionSummary> {
     summary.agent = row.get("agent")?;
     summary.workspace = row.get::<_, String>("workspace")?.into();
     summary.status = serde_json::from_value(row.get::<_, String>("status")?.into()).map_err(unfit)?;
-    summary.updated = time("updated")?;
+    summary.principal = row.get("principal")?;
+    (summary.updated, summary.used) = (time("updated")?, time("used")?);
+    if let Some(id) = row.get("asks")? {
+        summary.asks = Some((id, time("due")?));
+    }
     Ok(summary)
 }

@@ -128,12 +128,13 @@ impl Walk<'_> {
     }
 }
 
-/// Derives the session list afresh from the events, and drops all snapshots. A row that counts more events
+/// Derives the lists of sessions and runs afresh from the events, and drops all snapshots. A row that counts more events
 /// than there are stays, as nothing else shows that they were lost.
 pub fn rebuild(database: &Database) -> Result<(), StoreError> {
     database.write(Durability::Synced, |connection| {
         connection.execute_batch(
             "DELETE FROM sessions WHERE events <= (SELECT max(seq) FROM events WHERE stream = sessions.id);
+             DELETE FROM runs WHERE session NOT IN (SELECT id FROM sessions);
              DELETE FROM snapshots",
         )?;
         let mut unlisted = connection.prepare("SELECT stream FROM events EXCEPT SELECT id FROM sessions")?;
@@ -147,6 +148,7 @@ pub fn rebuild(database: &Database) -> Result<(), StoreError> {
                 let (hash, json) = row?;
                 // An unreadable event stays for `verify` to name.
                 if let Ok(record) = serde_json::from_slice::<Record>(&json) {
+                    crate::runs::apply(connection, &record)?;
                     listed.get_or_insert_with(|| sessions::Row::new(&record)).apply(&record, hash);
                 }
             }

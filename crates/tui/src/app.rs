@@ -61,6 +61,8 @@ pub struct App {
     /// The last key was a Ctrl-C that had nothing to end.
     pub is_leaving: bool,
     pub is_done: bool,
+    /// The last event that was shown from the journal. A run that is followed may tell of it again.
+    replayed: u64,
 }
 
 /// Shows `conversation` until the user leaves. A run that is under way is then left to be resumed.
@@ -86,6 +88,7 @@ pub async fn run(conversation: Conversation, happenings: Happenings) -> Result<(
         downloaded,
         is_leaving: false,
         is_done: false,
+        replayed: 0,
     };
     let ended = app.converse().await;
     let left = app.leave().await;
@@ -221,6 +224,7 @@ impl App {
     async fn hear(&mut self, happening: Happening) {
         match happening {
             Happening::State(state) => self.adopt(*state),
+            Happening::Recorded(record) if record.seq <= self.replayed => {}
             Happening::Recorded(record) => {
                 self.transcript.show(&record, &self.conversation.pawl(), &self.state.workspace).await
             }
@@ -264,6 +268,7 @@ impl App {
         let (pawl, state) = (self.conversation.pawl(), self.conversation.state());
         let records = pawl.recent_events(&state.session, REPLAYED).await?;
         self.transcript.reset();
+        self.replayed = records.last().map_or(0, |last| last.seq);
         if records.len() == REPLAYED {
             self.transcript.note(&format!("for all that came before: pawl sessions show {}", state.session));
         }

@@ -1,6 +1,9 @@
 //! The line between a conversation's runs and its surface: happenings go out, answers come in.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{
+    Mutex, OnceLock, PoisonError,
+    atomic::{AtomicU64, Ordering},
+};
 
 use pawl_core::{
     BoxFuture, CancellationToken,
@@ -21,6 +24,8 @@ pub(super) struct Line {
     pub answer: Slot<(String, Answer)>,
     pub consent: Slot<bool>,
     pub hung_up: CancellationToken,
+    /// The last event of the session that the surface has.
+    pub seen: AtomicU64,
 }
 
 /// Holds a value that may come before anyone waits for it.
@@ -44,7 +49,7 @@ impl<T> Slot<T> {
 impl Line {
     pub fn new(out: UnboundedSender<Happening>) -> Self {
         let (answer, consent, hung_up) = (Slot::new(), Slot::new(), CancellationToken::new());
-        Self { out, state: OnceLock::new(), answer, consent, hung_up }
+        Self { out, state: OnceLock::new(), answer, consent, hung_up, seen: AtomicU64::new(0) }
     }
 
     pub fn tell(&self, happening: Happening) {
@@ -66,6 +71,7 @@ impl Line {
     pub fn relay(&self, update: Update<'_>) {
         match update {
             Update::Recorded(record) => {
+                self.seen.store(record.seq, Ordering::Relaxed);
                 self.tell(Happening::Recorded(Box::new(record.clone())));
                 self.change(|state| state.apply(record));
             }

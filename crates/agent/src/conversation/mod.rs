@@ -10,7 +10,7 @@ mod work;
 
 use std::{
     io::Read,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
 };
 
 use pawl_core::{
@@ -28,7 +28,10 @@ use self::{
     line::Line,
     work::{Job, Running},
 };
-use crate::{Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, run::random_id};
+use crate::{
+    Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, inbox::Submission,
+    run::random_id,
+};
 
 /// How far back a session that is opened is searched for its to-do list and its latest message.
 const RECENT_EVENTS: usize = 200;
@@ -143,7 +146,13 @@ impl Conversation {
             let pawl = self.pawl();
             // With no run to steer, it would enter that of an earlier message, ahead of those in between.
             let steers = steers && running.is_some();
-            waiting = Some(pawl.enqueue(&state.session, (text, attachments), steers, manner).await?.into());
+            let submission = Submission {
+                attachments,
+                steers,
+                manner,
+                ..Submission::new(Some(state.session.clone()), text)?
+            };
+            waiting = Some(pawl.enqueue(submission, None).await?.into());
             let queued = pawl.queued(&state.session).await?.into_iter().map(Waiting::from).collect();
             self.0.line.change(|state| state.queued = queued);
             if let Some(first) = self.state().queued.into_iter().next().filter(|_| running.is_none()) {
@@ -257,7 +266,7 @@ impl Conversation {
     pub async fn set_model(&self, id: &str) -> Result<(), Error> {
         let (pawl, agent, id) = (self.pawl(), self.state().agent, id.trim());
         // Opening a model of this process could download it.
-        if !id.starts_with("local/") {
+        if !id.starts_with("local/") && pawl.remote.is_none() {
             pawl.model(&pawl.settings, &pawl.model_settings(pawl.settings.agent(&agent)?, Some(id))).await?;
         }
         self.choices().model = Some(id.into());
@@ -267,7 +276,7 @@ impl Conversation {
 
     /// The agent's own model, if it names one, replaces the chosen one.
     pub async fn set_agent(&self, name: &str) -> Result<(), Error> {
-        if self.pawl().settings.agent(name)?.model.is_some() {
+        if self.pawl().remote.is_some() || self.pawl().settings.agent(name)?.model.is_some() {
             self.choices().model = None;
         }
         self.refresh_agent(name.into()).await
@@ -281,11 +290,11 @@ impl Conversation {
     /// Turns to a new session, or to another with its agent, mode and model. Naming the present one reads it afresh,
     /// as after a rewind.
     pub async fn open(&self, session: Option<SessionId>) -> Result<(), Error> {
-        let _idle = self.idle("change the session").await?;
+        let mut running = self.idle("change the session").await?;
         let (pawl, mut agent) = (self.pawl(), self.state().agent);
         if let Some(id) = &session
             && let Ok(known) = pawl.session(id).await
-            && pawl.settings.agent(&known.agent).is_ok()
+            && pawl.agents().iter().any(|agent| agent.name == known.agent)
         {
             agent = known.agent;
         }
@@ -298,8 +307,12 @@ impl Conversation {
         self.choices().shown.clear();
         let todos = recent.iter().rev().find_map(|record| Todo::list_in(&record.event));
         self.0.line.change(|state| (state.session, state.todos) = (session, todos.unwrap_or_default()));
+        self.0.line.seen.store(recent.last().map_or(0, |last| last.seq), Ordering::Relaxed);
         self.refresh().await?;
-        self.rest();
+        match self.elsewhere(false).await? {
+            Some(job) => self.start(&mut running, job),
+            None => self.rest(),
+        }
         Ok(())
     }
 

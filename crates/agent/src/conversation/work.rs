@@ -3,13 +3,17 @@
 //! Invariant: the inbox is found empty and the conversation marked idle under the lock that queueing takes, so no
 //! message is left behind.
 
-use pawl_core::{CancellationToken, commands::Protection, event::Status};
+use std::sync::atomic::Ordering;
+
+use pawl_core::{CancellationToken, commands::Protection, event::Status, text::one_line};
 use pawl_engine::read_state;
 use serde_json::json;
 use tokio::task::AbortHandle;
 
-use super::{Conversation, Happening, Message, Mode, Sandboxing, Waiting, state::manner_of};
-use crate::{Error, Host, Prepared, RunResult, Task, attachments::Attached, catalog::facts, task::What};
+use super::{Conversation, Happening, Message, Mode, Sandboxing, State, Waiting, state::manner_of};
+use crate::{
+    Error, Host, Pawl, Prepared, RunResult, Task, attachments::Attached, catalog::facts, task::What,
+};
 
 /// How many outputs of the user's own commands go with their next message.
 const MAX_SHOWN: usize = 5;
@@ -20,6 +24,8 @@ pub(super) enum Job {
     Resume,
     Compact,
     Queued(Waiting),
+    /// The run with this id, which another process drives.
+    Follow(String),
 }
 
 pub(super) struct Running {
@@ -40,7 +46,7 @@ impl Conversation {
         let (line, returns) = (&self.0.line, job.message());
         let queued = if let Job::Queued(waiting) = &job { Some(waiting.id.clone()) } else { None };
         let session = self.state().session;
-        let mut goes_on = true;
+        let (mut goes_on, follows) = (true, matches!(job, Job::Follow(_)));
         match self.perform(job, &cancel).await {
             Ok(None) => {}
             Ok(Some(result)) => {
@@ -48,6 +54,7 @@ impl Conversation {
                 line.tell(Happening::Ended(Box::new(result)));
             }
             Err(error) => {
+                goes_on = !follows;
                 if let Some(id) = queued {
                     goes_on = self.withdraw(&id).await.is_ok();
                 } else if let Some(message) = returns {
@@ -63,10 +70,29 @@ impl Conversation {
             line.notice(&error.to_string());
             goes_on = false;
         }
-        match self.state().queued.into_iter().next().filter(|_| goes_on) {
-            Some(next) => self.start(&mut running, Job::Queued(next)),
+        let elsewhere = self.elsewhere(follows).await.ok().flatten();
+        match elsewhere
+            .or_else(|| self.state().queued.into_iter().next().map(Job::Queued))
+            .filter(|_| goes_on)
+        {
+            Some(next) => self.start(&mut running, next),
             None => self.rest(),
         }
+    }
+
+    /// The job of following the daemon, if it works in this session, or has while this conversation followed it.
+    pub(super) async fn elsewhere(&self, was_following: bool) -> Result<Option<Job>, Error> {
+        let (pawl, State { session, queued, .. }) = (self.pawl(), self.state());
+        if !pawl.has_daemon().await? {
+            return Ok(None);
+        }
+        let (is_remote, seen) = (pawl.remote.is_some(), self.0.line.seen.load(Ordering::Relaxed));
+        let unseen = pawl.events_after(&session, seen, 1).await?.pop().filter(|_| was_following || is_remote);
+        let driven =
+            pawl.session(&session).await.ok().filter(|row| row.status == Status::Running && !row.interrupted);
+        let next = queued.into_iter().next().filter(|_| is_remote).map(|waiting| waiting.id);
+        let run = unseen.map(|record| record.run).filter(|run| !run.is_empty());
+        Ok(run.or(driven.map(|row| row.run)).or(next).map(Job::Follow))
     }
 
     async fn perform(&self, job: Job, cancel: &CancellationToken) -> Result<Option<RunResult>, Error> {
@@ -80,6 +106,10 @@ impl Conversation {
                     Some(pawl.prepare(task.session(state.session).agent(state.agent)).await?)
                 }
                 Job::Resume => Some(pawl.resume(&state.session).await?).filter(|run| !run.is_finished()),
+                Job::Follow(run) => Some(pawl.follow(state.session, run, 0)),
+                Job::Queued(waiting) if pawl.remote.is_some() => {
+                    Some(pawl.follow(state.session, waiting.id, 0))
+                }
                 Job::Queued(waiting) => pawl.prepare_queued(&state.session, &waiting.id).await?,
                 Job::Compact => {
                     let (before, after) = pawl.compact(&state.session).await?;
@@ -93,6 +123,7 @@ impl Conversation {
             return Ok(None);
         };
         let session = prepared.session().clone();
+        let prepared = prepared.since(self.0.line.seen.load(Ordering::Relaxed));
         let result = prepared.run(cancel, |update| self.0.line.relay(update)).await;
         let result = result.unwrap_or_else(|error| RunResult::of_error(Some(session), &error));
         if let Some(command) = command.filter(|_| result.run.is_some()) {
@@ -130,15 +161,21 @@ impl Conversation {
     /// Shows what the settings make of the agent `name` and the chosen model.
     pub(super) async fn refresh_agent(&self, name: String) -> Result<(), Error> {
         let pawl = self.pawl();
+        if let Some(remote) = &pawl.remote {
+            let unknown = || Error::usage(format!("the daemon has no agent `{}`", one_line(&name, 80)));
+            let own =
+                remote.agents.iter().find(|agent| agent.name == name).ok_or_else(unknown)?.model.clone();
+            let model = self.choices().model.clone().or(own);
+            self.0.line.change(|state| {
+                (state.agent, state.model, state.sandbox, state.trusted) = (name, model, remote.sandbox, true)
+            });
+            return Ok(());
+        }
         let agent = pawl.settings.agent(&name)?;
         let (workspace, model) =
             (pawl.workspace_of(agent)?, pawl.model_settings(agent, self.choices().model.as_deref()));
         let trusted = pawl.trusts(&pawl.settings, &workspace).await?;
-        let sandbox = match pawl.settings.limits.sandbox.then(|| pawl.commands.protection()) {
-            Some(Protection::Full) => Sandboxing::On,
-            Some(Protection::Partial(_)) => Sandboxing::Partial,
-            Some(Protection::None(_)) | None => Sandboxing::Off,
-        };
+        let sandbox = pawl.sandboxing();
         let window =
             model.id.as_ref().and_then(|id| facts(&pawl.settings, model.context_tokens, id).context_tokens);
         self.0.line.change(|state| {
@@ -163,6 +200,17 @@ impl Conversation {
     }
 }
 
+impl Pawl {
+    #[doc(hidden)]
+    pub fn sandboxing(&self) -> Sandboxing {
+        match self.settings.limits.sandbox.then(|| self.commands.protection()) {
+            Some(Protection::Full) => Sandboxing::On,
+            Some(Protection::Partial(_)) => Sandboxing::Partial,
+            Some(Protection::None(_)) | None => Sandboxing::Off,
+        }
+    }
+}
+
 impl Job {
     /// What a person sent for it, unless the inbox has that.
     fn message(&self) -> Option<Message> {
@@ -173,7 +221,7 @@ impl Job {
                 }
                 What::Call { .. } => None,
             },
-            Self::Queued(_) | Self::Shell(_) | Self::Resume | Self::Compact => None,
+            Self::Queued(_) | Self::Shell(_) | Self::Resume | Self::Compact | Self::Follow(_) => None,
         }
     }
 }

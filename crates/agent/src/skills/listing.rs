@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{Error, Pawl};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct SkillInfo {
     pub name: String,
     /// One of the kinds, `slash` for a slash command, or `program` for one that is not installed.

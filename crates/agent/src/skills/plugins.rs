@@ -77,7 +77,7 @@ impl Pawl {
         let real = load(&self.sources).map_err(|error| Error::usage(plain(&error.to_string())))?;
         // The user must see which of their variables it reads, and the journal must not hold their values.
         let env = self.sources.env.keys().map(|name| (name.clone(), format!("${{{name}}}"))).collect();
-        let shown = load(&Sources { env, ..self.sources.clone() }).unwrap_or_else(|_| real.clone());
+        let shown = load(&Sources { env, ..Sources::clone(&self.sources) }).unwrap_or_else(|_| real.clone());
 
         let data = self.settings.plugin_data(name);
         let given = [folder, &data];

@@ -83,7 +83,10 @@ impl TestPawl {
         fn holds(path: &Path, text: &str) -> bool {
             match fs::read_dir(path) {
                 Ok(mut entries) => entries.any(|entry| holds(&entry.unwrap().path(), text)),
-                Err(_) => String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).contains(text),
+                Err(_) => {
+                    path.is_file()
+                        && String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).contains(text)
+                }
             }
         }
         holds(&self.home, text)

@@ -5,6 +5,7 @@ mod approvals;
 mod attacks;
 mod compaction;
 mod costs;
+mod daemon;
 mod doctor;
 mod evaluation;
 mod fallbacks;

@@ -62,6 +62,12 @@ workspace = "~/notes/"
         agents.critic.draw_memories = false (default)
         agents.default.knowledge_tokens = 0 (default)
         agents.default.draw_memories = false (default)
+        gateway.max_body_mb = 32 (default)
+        gateway.requests_per_minute = 3000 (default)
+        gateway.max_requests = 256 (default)
+        gateway.max_queued = 1000 (default)
+        gateway.max_runs = 64 (default)
+        telemetry.content = false (default)
     "#]]
     .assert_eq(&scratch.short(&lines));
     assert_eq!((settings.limits.turns, settings.limits.tokens, settings.model.retries), (20, 8000, 2));

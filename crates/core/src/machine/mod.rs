@@ -184,6 +184,9 @@ impl Session {
             Event::RunStarted(start) => {
                 self.abandon_calls();
                 self.earlier = self.tally();
+                if start.afresh {
+                    (self.transcript, self.taint) = Default::default();
+                }
                 self.run = Some(Run::new(record.run.clone(), start.clone(), record.seq));
                 if let Some(Method::Flow(flow)) = start.conduct.as_ref().map(|conduct| &conduct.method) {
                     // The addresses in a workflow are the user's words.
@@ -230,7 +233,19 @@ impl Session {
             | Event::Remembered(_)
             | Event::Learned(_)
             | Event::Forgotten { .. }
+            | Event::AccessChanged { .. }
+            | Event::ScheduleChanged { .. }
+            | Event::Fired(_)
+            | Event::DeliveryQueued { .. }
+            | Event::DeliveryTried { .. }
+            | Event::SettingsChanged(_)
             | Event::StandingChanged { .. } => {}
+            Event::Notified(notice) => {
+                self.abandon_calls();
+                notice.taint.iter().for_each(|source| self.taint.add(source));
+                self.transcript
+                    .push_remark(&format!("The user was told this by {}:\n{}", notice.from, notice.text));
+            }
             Event::Compacted(compacted) => {
                 self.abandon_calls();
                 self.transcript.compact(&compacted.plan);
@@ -297,6 +312,7 @@ impl Session {
                 // An answer was given for one session, and a copy may come from anyone.
                 if matches!(record.event, Event::Forked { .. }) {
                     self.granted.clear();
+                    self.run.iter_mut().for_each(Run::drop_grants);
                 } else {
                     self.rewound = record.seq;
                 }

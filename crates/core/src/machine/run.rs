@@ -595,6 +595,10 @@ impl Run {
         self.script.iter_mut().for_each(|script| script.on_recorded(event, &self.text));
     }
 
+    pub(super) fn drop_grants(&mut self) {
+        self.start.allow.clear();
+    }
+
     pub(super) fn on_files_compared(&mut self) {
         self.scanning = false;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pawl_core::{
     event::{Caller, EffectClass, Event, Input, Intent, Relayed},
     id::SessionId,
-    inbox::{MAX_QUEUED, Manner, Queued},
+    inbox::{MAX_QUEUED, Manner, Orders, Queued},
     journal::{Journal, SessionFilter},
     machine::{Run, Session},
     message::Message,
@@ -165,9 +165,16 @@ impl Tool for SessionSend {
                 text: format!("[From the agent of session {}:]\n{}", cx.session.root(), self.text),
                 attachments: Vec::new(),
                 caller: Caller { principal: cx.scope.principal.clone(), device: "agent".into() },
-                relayed: Some(Relayed { from: cx.session.clone(), taint: cx.taint.clone() }),
+                relayed: Some(Relayed { from: cx.session.to_string(), taint: cx.taint.clone() }),
             };
-            let queued = Queued { id, input, steers: true, manner: Manner::default() };
+            let queued = Queued {
+                id,
+                to: to.clone(),
+                input,
+                steers: true,
+                manner: Manner::default(),
+                orders: Orders::default(),
+            };
             change_inbox(journal, &to, read_inbox(journal, &to).await?.add(queued)).await?;
         }
         Ok(Output::text(format!(

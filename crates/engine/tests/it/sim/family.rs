@@ -91,6 +91,9 @@ async fn go_on(process: &Arc<Process>, shape: Shape, stops: bool) -> (Tape, Outc
         };
         let conduct = method(shape, seed).map(|method| Arc::new(Conduct { method, ..Conduct::default() }));
         let start = RunStart {
+            principal: "owner".into(),
+            allow: Vec::new(),
+            afresh: false,
             agent: "a".into(),
             workspace: "/w".into(),
             limits: LIMITS,

@@ -79,6 +79,9 @@ impl Job {
             },
         };
         let start = RunStart {
+            principal: "owner".into(),
+            allow: Vec::new(),
+            afresh: false,
             agent: "a".into(),
             model: "m".into(),
             workspace: "/w".into(),

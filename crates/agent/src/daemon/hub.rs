@@ -1,0 +1,140 @@
+//! Tells subscribers of a session what happens in it.
+//!
+//! Invariant: a subscriber reads events from the journal, at its own pace, so it has no gap and no repeat. Only what is
+//! not journaled is passed on, and dropped for one that lags. No run waits for any of them.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, Mutex},
+};
+
+use pawl_core::event::Record;
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use super::{Daemon, lock};
+use crate::{
+    Error, SessionId,
+    live::{Passing, Told},
+};
+
+/// How far a subscriber may lag before it loses what is not journaled.
+const ROOM: usize = 64;
+const PAGE: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Hub(Mutex<HashMap<SessionId, broadcast::Sender<News>>>);
+
+#[derive(Clone)]
+enum News {
+    /// Up to this event, if that is known. `turns` says that a run may have come to rest, or left it.
+    Moved { seq: Option<u64>, turns: bool },
+    /// It comes after this event, and after this many bytes of the next reply's text.
+    Passing { after: u64, offset: usize, passing: Arc<Passing> },
+}
+
+pub struct Subscription {
+    daemon: Daemon,
+    session: SessionId,
+    news: broadcast::Receiver<News>,
+    /// The last event that was read, and up to which there may be more.
+    after: u64,
+    known: u64,
+    read: VecDeque<Record>,
+    /// What comes after those.
+    held: Option<(u64, usize, Arc<Passing>)>,
+    /// How much of the next reply's text was told.
+    had: usize,
+}
+
+impl Hub {
+    pub fn moved(&self, session: &SessionId, seq: Option<u64>, turns: bool) {
+        lock(&self.0).get(session).iter().for_each(|channel| drop(channel.send(News::Moved { seq, turns })));
+    }
+
+    /// In case a ring was lost.
+    pub fn move_all(&self) {
+        lock(&self.0).values().for_each(|channel| drop(channel.send(News::Moved { seq: None, turns: true })));
+    }
+
+    pub fn tell(
+        &self,
+        session: &SessionId,
+        after: u64,
+        offset: usize,
+        passing: impl FnOnce() -> Option<Passing>,
+    ) {
+        let channel = lock(&self.0).get(session).cloned();
+        if let Some((channel, passing)) = channel.and_then(|channel| Some((channel, Arc::new(passing()?)))) {
+            channel.send(News::Passing { after, offset, passing }).ok();
+        }
+    }
+}
+
+impl Daemon {
+    /// All that happens in a session after event `after`. The session need not exist yet.
+    pub fn subscribe(&self, session: SessionId, after: u64) -> Subscription {
+        let news = lock(&self.0.hub.0)
+            .entry(session.clone())
+            .or_insert_with(|| broadcast::Sender::new(ROOM))
+            .subscribe();
+        Subscription {
+            daemon: self.clone(),
+            session,
+            news,
+            after,
+            known: u64::MAX,
+            read: VecDeque::new(),
+            held: None,
+            had: 0,
+        }
+    }
+}
+
+impl Subscription {
+    /// Of a reply, it gives either no pieces of text or all, in order. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> Result<Told, Error> {
+        loop {
+            if let Some(record) = self.read.front() {
+                if let Some(rest) = Passing::rest_of(record, std::mem::take(&mut self.had)) {
+                    return Ok(Told::Passing(Arc::new(rest)));
+                }
+                return Ok(Told::Recorded(Box::new(self.read.pop_front().expect("it has a front"))));
+            } else if self.after < self.known {
+                let wanted = (self.known - self.after).min(PAGE as u64) as usize;
+                self.read =
+                    self.daemon.current().events_after(&self.session, self.after, wanted).await?.into();
+                self.after += self.read.len() as u64;
+                self.known = if self.read.len() < wanted { self.after } else { self.known };
+            } else if let Some((after, offset, passing)) = self.held.take() {
+                if after == self.after && (passing.text_len() == 0 || offset == self.had) {
+                    self.had += passing.text_len();
+                    return Ok(Told::Passing(passing));
+                }
+            } else {
+                match self.news.recv().await {
+                    Ok(News::Passing { after, offset, passing }) => {
+                        (self.known, self.held) = (after, Some((after, offset, passing)))
+                    }
+                    Ok(News::Moved { seq, .. }) => self.known = seq.unwrap_or(u64::MAX),
+                    Err(RecvError::Lagged(_) | RecvError::Closed) => self.known = u64::MAX,
+                }
+            }
+        }
+    }
+
+    /// Resolves when a run of the session may have come to rest, or left it. It is not for use beside [`Self::next`].
+    pub(super) async fn turned(&mut self) {
+        while let Ok(News::Passing { .. } | News::Moved { turns: false, .. }) = self.news.recv().await {}
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut channels = lock(&self.daemon.0.hub.0);
+        // Its own receiver must go while the lock is held, or two that leave together would both count the other.
+        self.news = broadcast::channel(1).1;
+        if channels.get(&self.session).is_some_and(|channel| channel.receiver_count() == 0) {
+            channels.remove(&self.session);
+        }
+    }
+}

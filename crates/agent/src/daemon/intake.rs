@@ -1,0 +1,145 @@
+//! What the daemon's clients do with runs: submit, wait for, cancel and resume them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use pawl_core::{
+    event::{Event, Status},
+    id::BlobId,
+    journal::{RunEntry, RunFilter},
+};
+use tokio::{sync::OwnedMutexGuard, time::timeout};
+
+use super::{Daemon, lock};
+use crate::{
+    Error, ErrorKind, Pawl, RunResult, SessionId,
+    inbox::{Submission, screened},
+};
+
+/// Locks by name.
+#[derive(Default)]
+pub(super) struct Turns(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+impl Turns {
+    pub async fn take(&self, name: String) -> OwnedMutexGuard<()> {
+        let turn = {
+            let mut all = lock(&self.0);
+            if all.len() == all.capacity() {
+                all.retain(|_, turn| turn.strong_count() > 0);
+            }
+            let known = all.entry(name).or_default();
+            let turn = known.upgrade().unwrap_or_default();
+            *known = Arc::downgrade(&turn);
+            turn
+        };
+        turn.lock_owned().await
+    }
+}
+
+impl Submission {
+    /// Makes the run's id follow from `key`, so that the same input is taken only once.
+    pub fn keyed(mut self, scope: &str, key: &str) -> Self {
+        self.id = BlobId::of(format!("{scope}\n{key}").as_bytes()).as_str()[..24].into();
+        for (delivery, number) in self.deliveries.iter_mut().zip(1..) {
+            (delivery.id, delivery.of) = (format!("{}-{number}", self.id), self.id.clone());
+        }
+        self
+    }
+}
+
+impl Daemon {
+    /// Returns once the input is on disk, with its session and whether it is new. If a run has its id already, that
+    /// stands for it. With `only_own`, the session must be new or the caller's.
+    pub async fn submit(
+        &self,
+        pawl: &Pawl,
+        mut submission: Submission,
+        only_own: bool,
+    ) -> Result<(SessionId, bool), Error> {
+        let (store, principal, session) =
+            (pawl.store().await?, &pawl.caller.principal, submission.session.clone());
+        let _of_run = self.0.turns.take(format!("run {}", submission.id)).await;
+        if let Some(known) = store.runs(RunFilter::Id(&submission.id))?.pop() {
+            return Ok((known.session, false));
+        }
+        pawl.check_switch().await?;
+        let _of_session = self.0.turns.take(format!("session {session}")).await;
+        if only_own && pawl.owner_of(&session).await?.is_some_and(|owner| owner != *principal) {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format!("session {session} is not yours; choose another name"),
+            ));
+        }
+        let limit = pawl.gateway().max_queued;
+        if store.in_line(Some(principal))? >= limit {
+            let why = format!(
+                "{limit} of your messages wait already; let them run, or raise `max_queued` under [gateway]"
+            );
+            return Err(Error::new(ErrorKind::RateLimit, why));
+        }
+        submission.orders.unattended = true;
+        pawl.enqueue(submission, None).await.map(|_| (session, true))
+    }
+
+    /// Whether the run with this id was given this text.
+    pub async fn was_given(&self, pawl: &Pawl, id: &str, text: String) -> Result<bool, Error> {
+        let Some(RunEntry { session, queued: Some(seq), .. }) =
+            pawl.store().await?.runs(RunFilter::Id(id))?.pop()
+        else {
+            return Ok(false);
+        };
+        let text = screened(text, &pawl.guard(&pawl.settings, &pawl.sources.directory).await?).await?;
+        let record = pawl.events_after(&session.inbox(), seq - 1, 1).await?.pop();
+        Ok(
+            matches!(record.map(|record| record.event), Some(Event::InputQueued { queued, .. }) if queued.input.text == text),
+        )
+    }
+
+    /// The result of a run of this session, once that has ended or waits.
+    pub async fn settled(&self, session: &SessionId, run: &str) -> Result<RunResult, Error> {
+        let mut news = self.subscribe(session.clone(), 0);
+        loop {
+            let result = self.current().result(run).await?;
+            if ![Status::Queued, Status::Running].contains(&result.outcome.status) {
+                return Ok(result);
+            }
+            news.turned().await;
+        }
+    }
+
+    /// Takes input back that has not started a run or steered one, and says whether it could.
+    pub async fn withdraw(&self, session: &SessionId, id: &str) -> Result<bool, Error> {
+        let waited = self.current().withdraw(session, id).await?;
+        // It may be starting.
+        if let Some(active) =
+            lock(&self.0.board).get(session).filter(|active| waited && active.input.as_deref() == Some(id))
+        {
+            active.cancel.cancel();
+        }
+        self.0.hub.moved(session, None, true);
+        Ok(waited)
+    }
+
+    /// Gives the run's result, which is not `cancelled` if it was quicker.
+    pub async fn cancel(&self, pawl: &Pawl, run: &RunEntry) -> Result<RunResult, Error> {
+        if !self.withdraw(&run.session, &run.id).await? {
+            pawl.stop(&run.id).await?;
+        }
+        pawl.result(&run.id).await
+    }
+
+    /// Goes on with a run that a limit has stopped, or that was left for a person.
+    pub async fn resume(&self, pawl: &Pawl, run: &RunEntry) -> Result<RunResult, Error> {
+        let row = pawl.session(&run.session).await?;
+        if row.run == run.id && (row.interrupted || row.status == Status::Stopped) {
+            let (prepared, mut news) = (pawl.resume(&row.id).await?, self.subscribe(row.id.clone(), 0));
+            lock(&self.0.board).handed.insert(row.id.clone(), prepared);
+            self.consider(&row.id, &row.principal);
+            timeout(Duration::from_secs(5), news.turned()).await.ok();
+        }
+        pawl.result(&run.id).await
+    }
+}

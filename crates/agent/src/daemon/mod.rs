@@ -1,0 +1,329 @@
+//! The daemon: it drives every run that has nobody else to, fires schedules and delivers results.
+//!
+//! Invariant: all that it knows is in the journal, and all that it is told is a hint to look there. So it can be killed
+//! at any moment, and a lost hint only costs time.
+
+mod board;
+mod courier;
+mod hub;
+mod intake;
+mod reload;
+mod retention;
+mod runs;
+mod scheduler;
+mod wake;
+
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use pawl_config::GatewaySettings;
+use pawl_core::{
+    access::{Access, Key},
+    event::{Event, Record},
+    journal::Lease,
+};
+use pawl_engine::now;
+use pawl_store::Rings;
+use pawl_telemetry::Metrics;
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+    time::{Instant, timeout},
+};
+
+use self::{board::Board, hub::Hub, intake::Turns, reload::Loaded};
+pub use self::{
+    hub::Subscription,
+    wake::{Signature, Wake},
+};
+use crate::{Builder, Error, ErrorKind, Host, Pawl, SessionId, access::plain, live::turns, taps::is_copy};
+
+/// The longest sleep. Timers stand still while a machine is suspended, and nothing tells of an edited file.
+const TICK: Duration = Duration::from_secs(10);
+/// How often it looks for runs whose process was killed.
+const SWEEP: Duration = Duration::from_secs(60);
+/// How long nothing must have happened before it gives memory back.
+const REST: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+pub struct Daemon(Arc<Shared>);
+
+struct Shared {
+    builder: Builder,
+    loaded: Mutex<Loaded>,
+    /// Held while settings are read or written.
+    reloading: tokio::sync::Mutex<()>,
+    access: tokio::sync::Mutex<Access>,
+    /// Changes when keys may have.
+    keys: watch::Sender<()>,
+    board: Mutex<Board>,
+    hub: Hub,
+    turns: Turns,
+    metrics: Metrics,
+    /// Each wakes the task of its name.
+    clock: Notify,
+    scheduler: Notify,
+    courier: Notify,
+    /// Told whenever work ends.
+    stirred: Notify,
+    has_deliveries: AtomicBool,
+    wants_sweep: AtomicBool,
+    wants_reload: AtomicBool,
+    tasks: Mutex<JoinSet<()>>,
+    _lease: Box<dyn Lease>,
+}
+
+struct Log;
+
+impl Host for Log {
+    fn notice(&self, text: &str) {
+        tracing::warn!("{text}");
+    }
+}
+
+impl Builder {
+    /// Takes this home's one place for a daemon. It does nothing before [`Daemon::start`].
+    #[doc(hidden)]
+    pub async fn daemon(self) -> Result<Daemon, Error> {
+        let builder = self.host(Arc::new(Log)).device("daemon");
+        let loaded = Loaded::first(&builder).await?;
+        let lease = loaded.pawl.journal().await?.lease(&SessionId::of_daemon()).await.map_err(|error| {
+            match Error::from(error) {
+                busy if busy.kind() == ErrorKind::Busy => {
+                    let home = loaded.pawl.settings.home.display();
+                    Error::new(
+                        ErrorKind::Busy,
+                        format!("another `pawl serve` runs on {home}; stop it, or set PAWL_HOME"),
+                    )
+                }
+                other => other,
+            }
+        })?;
+        let (reloading, access, board, hub, turns, metrics, clock, scheduler, courier, stirred, tasks) =
+            Default::default();
+        let [has_deliveries, wants_sweep, wants_reload] = [true, true, false].map(AtomicBool::new);
+        Ok(Daemon(Arc::new(Shared {
+            builder,
+            loaded: Mutex::new(loaded),
+            reloading,
+            access,
+            keys: watch::Sender::new(()),
+            board,
+            hub,
+            turns,
+            metrics,
+            clock,
+            scheduler,
+            courier,
+            stirred,
+            has_deliveries,
+            wants_sweep,
+            wants_reload,
+            tasks,
+            _lease: lease,
+        })))
+    }
+}
+
+impl Daemon {
+    /// Goes on with what was interrupted, and with all that comes.
+    pub async fn start(&self) -> Result<(), Error> {
+        let (pawl, shared) = (self.current(), Arc::downgrade(&self.0));
+        let rings = pawl.store().await?.listen()?;
+        pawl.taps.daemon.get_or_init(|| {
+            Arc::new(move |records| {
+                Weak::upgrade(&shared).into_iter().for_each(|shared| Self(shared).witness(records))
+            })
+        });
+        pawl.start_exporters();
+        self.0.metrics.set("process_start_time_seconds", &[], now().as_second() as f64);
+        self.note_settings_at_start().await?;
+        let mut tasks = lock(&self.0.tasks);
+        tasks.spawn(self.clone().answer_rings(rings));
+        tasks.spawn(self.clone().keep_time());
+        tasks.spawn(self.clone().keep_schedules());
+        tasks.spawn(self.clone().deliver_results());
+        tasks.spawn(self.clone().remove_old_sessions());
+        tasks.spawn(self.clone().shed_memory_at_rest());
+        Ok(())
+    }
+
+    /// Leaves the runs that are under way interrupted, with their commands running.
+    pub async fn stop(&self) {
+        lock(&self.0.tasks).abort_all();
+        self.interrupt_runs().await;
+        self.current().leave().await;
+    }
+
+    /// With the settings as the files have them now, or else the last good ones.
+    pub async fn pawl(&self) -> Arc<Pawl> {
+        self.reload_if_changed().await;
+        self.current()
+    }
+
+    fn current(&self) -> Arc<Pawl> {
+        lock(&self.0.loaded).pawl.clone()
+    }
+
+    /// The key or the pairing code that this secret stands for.
+    pub async fn authenticate(&self, secret: &str) -> Result<Option<Key>, Error> {
+        Ok(self.access().await?.find(&plain(secret), now()).cloned())
+    }
+
+    /// As the journal has it now.
+    async fn access(&self) -> Result<tokio::sync::MutexGuard<'_, Access>, Error> {
+        let mut access = self.0.access.lock().await;
+        self.current().read_access(&mut access).await.map(|()| access)
+    }
+
+    /// Trades a code for a device's key. `None` if it is no code, or no longer.
+    pub async fn pair(&self, code: &str, device: &str) -> Result<Option<(Key, String)>, Error> {
+        let _turn = self.0.turns.take("pairing".into()).await;
+        let Some(code) = self.authenticate(code).await?.filter(Key::is_code) else { return Ok(None) };
+        let caller = pawl_core::event::Caller { principal: code.principal.clone(), device: device.into() };
+        self.current().acting_as(caller).redeem(&code, device).await.map(Some)
+    }
+
+    /// Resolves once the key with this id no longer counts.
+    pub async fn revoked(self, id: String) {
+        let mut changes = self.0.keys.subscribe();
+        while self.0.access.lock().await.keys().any(|key| key.id == id) {
+            changes.changed().await.ok();
+        }
+    }
+
+    pub fn count_request(&self, route: &str, status: &str) {
+        self.0.stirred.notify_one();
+        self.0.metrics.count("pawl_http_requests_total", &[("route", route), ("status", status)]);
+    }
+
+    /// In Prometheus's text format.
+    pub async fn metrics(&self) -> Result<String, Error> {
+        let (pawl, metrics) = (self.current(), &self.0.metrics);
+        metrics.set("pawl_runs_active", &[], lock(&self.0.board).active().count() as f64);
+        metrics.set("pawl_inputs_queued", &[], pawl.store().await?.in_line(None)? as f64);
+        for (name, lost) in pawl.taps.lost() {
+            metrics.set("pawl_exporter_lost_events_total", &[("exporter", &name)], lost as f64);
+        }
+        Ok(metrics.text())
+    }
+
+    /// What this process has just committed.
+    fn witness(&self, records: &[Record]) {
+        let own = &records[..records.iter().take_while(|record| record.session.is_session()).count()];
+        if let Some(last) = own.last() {
+            self.0.hub.moved(&last.session, Some(last.seq), own.iter().any(|record| turns(&record.event)));
+        }
+        for record in records.iter().take(if is_copy(records) { 0 } else { usize::MAX }) {
+            self.0.metrics.observe(record);
+            match &record.event {
+                Event::InputQueued { queued, .. } if queued.orders.unattended => {
+                    self.consider(&queued.to, &queued.input.caller.principal)
+                }
+                Event::RunFinished(outcome) if record.session.parent().is_none() => {
+                    let error = outcome.error.as_ref().map(|error| tracing::field::debug(&error.message));
+                    tracing::info!(session = %record.session, run = %record.run, error, "run {}", outcome.status.as_str());
+                }
+                Event::ApprovalRequested(asked) if record.session.parent().is_none() => {
+                    tracing::info!(session = %record.session, run = %record.run, approval = %asked.id, "run waiting");
+                }
+                _ if !record.session.is_session() => self.on_stream(&record.session, false),
+                _ => {}
+            }
+        }
+    }
+
+    /// One that is no session has moved, or its lease is free.
+    fn on_stream(&self, stream: &SessionId, was_rung: bool) {
+        let shared = &self.0;
+        let wake = |wish: &AtomicBool| {
+            wish.store(true, Ordering::Relaxed);
+            shared.clock.notify_one();
+        };
+        if *stream == SessionId::of_outbox() {
+            shared.courier.notify_one();
+        } else if stream.is_of_schedules() {
+            shared.scheduler.notify_one();
+        } else if *stream == SessionId::of_switch()
+            || *stream == SessionId::of_access()
+            || stream.is_inbox() && was_rung
+        {
+            wake(&shared.wants_sweep);
+        } else if stream.bears_on_settings() {
+            wake(&shared.wants_reload);
+        }
+    }
+
+    async fn answer_rings(self, mut rings: Rings) {
+        loop {
+            match rings.next().await {
+                stream if !stream.is_session() => self.on_stream(&stream, true),
+                session => {
+                    self.0.hub.moved(&session, None, true);
+                    if self.0.has_deliveries.load(Ordering::Relaxed) {
+                        self.0.courier.notify_one();
+                    }
+                    report("look at a session", self.look_at(&session).await);
+                }
+            }
+        }
+    }
+
+    async fn shed_memory_at_rest(self) {
+        loop {
+            tokio::time::sleep(REST).await;
+            // Only what happened during the sleep is there at once.
+            if timeout(Duration::ZERO, self.0.stirred.notified()).await.is_err() {
+                if lock(&self.0.board).active().next().is_none() {
+                    pawl_sandbox::shed_memory();
+                }
+                self.0.stirred.notified().await;
+            }
+        }
+    }
+
+    /// Wakes runs whose time has come, and catches up with what it was not told.
+    async fn keep_time(self) {
+        let mut swept = Instant::now();
+        loop {
+            self.reload_if_changed().await;
+            if self.0.wants_sweep.swap(false, Ordering::Relaxed) || swept.elapsed() >= SWEEP {
+                swept = Instant::now();
+                report("read the keys", self.access().await.map(drop));
+                self.0.keys.send_replace(());
+                report("look for runs to go on with", self.sweep().await);
+                self.0.hub.move_all();
+                self.0.scheduler.notify_one();
+                self.0.courier.notify_one();
+            }
+            let next = report("look for runs whose time has come", self.wake_due().await).flatten();
+            timeout(until(next), self.0.clock.notified()).await.ok();
+        }
+    }
+}
+
+impl Pawl {
+    #[doc(hidden)]
+    pub fn gateway(&self) -> &GatewaySettings {
+        &self.settings.daemon.gateway
+    }
+}
+
+/// How long to sleep for something that is due then.
+fn until(time: Option<jiff::Timestamp>) -> Duration {
+    time.map_or(TICK, |time| Duration::try_from(time.duration_since(now())).unwrap_or_default().min(TICK))
+}
+
+/// The daemon outlasts a failure, and tries again later.
+fn report<T>(doing: &str, done: Result<T, Error>) -> Option<T> {
+    done.inspect_err(|error| tracing::error!("can't {doing}: {error}")).ok()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

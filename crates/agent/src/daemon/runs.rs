@@ -1,0 +1,236 @@
+//! Finds the sessions that have something to do, and drives their runs one stretch at a time.
+//!
+//! Whoever lets go of a session's lease rings, so the end of one stretch leads to the next.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use pawl_core::{
+    CancellationToken,
+    access::Role,
+    event::{EffectClass, Event, Record, RunStart, Status},
+    inbox::Queued,
+    journal::{RunFilter, SessionFilter, SessionSummary},
+};
+use pawl_engine::{Update, now};
+use tokio::time::{Instant, sleep};
+
+use super::{Daemon, lock};
+use crate::{Error, ErrorKind, Pawl, Prepared, RunResult, SessionId, live::Passing};
+
+/// How long a session rests after the journal has failed it.
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// How long a daemon that stops waits for calls whose outcome would be lost.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Frees a session's place, however its task ends.
+struct Place(Daemon, SessionId);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        lock(&self.0.0.board).remove(&self.1);
+        self.0.fill_places();
+        self.0.0.stirred.notify_one();
+    }
+}
+
+impl Daemon {
+    pub(super) fn consider(&self, session: &SessionId, principal: &str) {
+        lock(&self.0.board).add(session, principal);
+        self.fill_places();
+    }
+
+    pub(super) fn fill_places(&self) {
+        let places = self.current().gateway().max_runs;
+        let mut board = lock(&self.0.board);
+        while let Some((session, active)) = board.next(places) {
+            let (daemon, cancel) = (self.clone(), active.cancel.clone());
+            let work = async move {
+                let Place(daemon, session) = &Place(daemon, session);
+                if let Err(error) = daemon.work(session, &cancel).await {
+                    tracing::error!(%session, "can't go on: {error}");
+                    sleep(AFTER_FAILURE).await;
+                }
+            };
+            active.task = Some(tokio::spawn(work).abort_handle());
+        }
+    }
+
+    pub(super) async fn look_at(&self, session: &SessionId) -> Result<(), Error> {
+        let pawl = self.current();
+        if session.parent().is_some() {
+            return Ok(());
+        }
+        match row(&pawl, session).await? {
+            Some(row) if can_go_on(&row) => self.consider(session, &row.principal),
+            Some(row) if row.status == Status::Waiting => self.0.clock.notify_one(),
+            Some(row) if !row.status.is_final() => {}
+            Some(_) | None => next_input(&pawl, session)
+                .await?
+                .iter()
+                .for_each(|next| self.consider(session, &next.input.caller.principal)),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn sweep(&self) -> Result<(), Error> {
+        let pawl = self.current();
+        let running = pawl
+            .find_sessions(SessionFilter { status: Some(Status::Running), ..SessionFilter::default() })
+            .await?;
+        running
+            .iter()
+            .rev()
+            .filter(|row| row.interrupted)
+            .for_each(|row| self.consider(&row.id, &row.principal));
+        pawl.store()
+            .await?
+            .runs(RunFilter::Unattended)?
+            .iter()
+            .for_each(|run| self.consider(&run.session, &run.principal));
+        Ok(())
+    }
+
+    /// Goes on with the runs whose timer is up or whose approval has expired, and says when the next is.
+    pub(super) async fn wake_due(&self) -> Result<Option<Timestamp>, Error> {
+        let (pawl, time) = (self.current(), now());
+        let due =
+            pawl.find_sessions(SessionFilter { due_by: Some(time), ..SessionFilter::default() }).await?;
+        due.iter().rev().for_each(|row| self.consider(&row.id, &row.principal));
+        Ok(pawl.store().await?.next_due(time)?)
+    }
+
+    async fn work(&self, session: &SessionId, cancel: &CancellationToken) -> Result<(), Error> {
+        let handed = lock(&self.0.board).handed.remove(session);
+        let prepared = match handed {
+            Some(prepared) => Ok(Some(prepared)),
+            None => Box::pin(self.prepare(session)).await,
+        };
+        let prepared = match prepared {
+            Ok(Some(prepared)) => prepared,
+            Err(error) if ![ErrorKind::Busy, ErrorKind::Halted].contains(&error.kind()) => return Err(error),
+            Ok(None) | Err(_) => return Ok(()),
+        };
+        let (mut after, mut offset) = (0, 0);
+        let watch = |update: Update<'_>| {
+            if let Update::Recorded(record) | Update::Child(record) = update {
+                self.note_call(session, record);
+            }
+            if let Update::Recorded(record) = update {
+                (after, offset) = (record.seq, 0);
+            }
+            self.0.hub.tell(session, after, offset, || Passing::of(update));
+            if let Update::Streaming { delta: pawl_core::model::Delta::Text(text), .. } = update {
+                offset += text.len();
+            }
+        };
+        Box::pin(prepared.run(cancel, watch)).await.map(drop)
+    }
+
+    /// The session's unfinished run if that can go on, and else its next input.
+    async fn prepare(&self, session: &SessionId) -> Result<Option<Prepared>, Error> {
+        let pawl = self.pawl().await;
+        pawl.check_switch().await?;
+        let open = row(&pawl, session).await?.filter(|row| !row.status.is_final());
+        if let Some(row) = &open {
+            if !can_go_on(row) {
+                return Ok(None);
+            } else if lock(&self.0.board).stuck.get(session) != Some(&row.events) {
+                match pawl.resume_unattended(session).await {
+                    Err(error)
+                        if ![ErrorKind::Busy, ErrorKind::Halted, ErrorKind::Store]
+                            .contains(&error.kind()) =>
+                    {
+                        tracing::warn!(%session, "its run can't go on, and new input will replace it: {error}");
+                        lock(&self.0.board).stuck.insert(session.clone(), row.events);
+                    }
+                    prepared => return prepared.map(Some),
+                }
+            }
+        }
+        let Some(id) = next_input(&pawl, session).await?.map(|next| next.id) else { return Ok(None) };
+        lock(&self.0.board).get(session).into_iter().for_each(|active| active.input = Some(id.clone()));
+        let tape = pawl.tape(session).await?;
+        // Until the lease was taken, others could start a run or take the input.
+        let is_as_seen =
+            tape.state().open_run().is_none() || open.is_some_and(|row| row.events == tape.state().seq());
+        let Some(queued) = next_input(&pawl, session).await?.filter(|next| next.id == id && is_as_seen)
+        else {
+            return Ok(None);
+        };
+        lock(&self.0.board).stuck.remove(session);
+        let start = RunStart {
+            principal: queued.input.caller.principal.clone(),
+            agent: queued
+                .manner
+                .agent
+                .clone()
+                .or_else(|| tape.state().run().map(|run| run.start().agent.clone()))
+                .unwrap_or_else(|| "default".into()),
+            workspace: pawl.sources.directory.clone(),
+            ..RunStart::default()
+        };
+        let role = self.access().await?.role_of(&start.principal);
+        let prepared = if role >= Some(Role::Operator) {
+            pawl.start_queued(tape, queued).await
+        } else {
+            drop(tape);
+            Err(Error::new(ErrorKind::Auth, format!("the key of {} was revoked", start.principal)))
+        };
+        match prepared {
+            Err(error) if error.kind() != ErrorKind::Store => {
+                let outcome = RunResult::of_error(None, &error).outcome;
+                pawl.tape(session).await?.fail_queued(&id, start, outcome).await?;
+                Ok(None)
+            }
+            prepared => prepared.map(Some),
+        }
+    }
+
+    fn note_call(&self, session: &SessionId, record: &Record) {
+        let (id, is_open) = match &record.event {
+            // A command has an owner that outlives this process.
+            Event::ToolStarted(started)
+                if started.effect == EffectClass::Once && !started.intent.unlisted_files =>
+            {
+                (&started.id, true)
+            }
+            Event::ToolFinished(finished) => (&finished.id, false),
+            _ => return,
+        };
+        if let Some(active) = lock(&self.0.board).get(session) {
+            active.delicate.retain(|open| open != id);
+            active.delicate.extend(is_open.then(|| id.clone()));
+        }
+    }
+
+    pub(super) async fn interrupt_runs(&self) {
+        lock(&self.0.board).is_closed = true;
+        let deadline = Instant::now() + GRACE;
+        while Instant::now() < deadline && lock(&self.0.board).active().next().is_some() {
+            let free = Vec::from_iter(
+                lock(&self.0.board)
+                    .active()
+                    .filter(|active| active.delicate.is_empty())
+                    .filter_map(|active| active.task.clone()),
+            );
+            free.iter().for_each(|task| task.abort());
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+}
+
+async fn row(pawl: &Pawl, session: &SessionId) -> Result<Option<SessionSummary>, Error> {
+    Ok(pawl
+        .find_sessions(SessionFilter { id: Some(session.clone()), ..SessionFilter::default() })
+        .await?
+        .pop())
+}
+
+fn can_go_on(row: &SessionSummary) -> bool {
+    row.interrupted || row.asks.as_ref().is_some_and(|(_, due)| *due <= now())
+}
+
+async fn next_input(pawl: &Pawl, session: &SessionId) -> Result<Option<Queued>, Error> {
+    Ok(pawl.queued(session).await?.into_iter().find(|queued| queued.orders.unattended))
+}

@@ -1,0 +1,19 @@
+//! What receives a copy of each event.
+
+use serde::Serialize;
+
+use crate::{BoxFuture, event::Record};
+
+/// An event of a session. It serialises as a line of `pawl run --output stream-json`.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Exported(#[doc(hidden)] pub Record);
+
+/// Is given the events that this process commits, in order, on a task of its own. No run waits for it: what it fails
+/// at, or is too slow for, it does not get again.
+pub trait Exporter: Send + Sync {
+    /// For messages about its failures.
+    fn name(&self) -> &str;
+
+    fn export<'a>(&'a self, events: &'a [std::sync::Arc<Exported>]) -> BoxFuture<'a, Result<(), String>>;
+}
