@@ -74,7 +74,7 @@ impl Prepared {
     ) -> Result<RunResult, Error> {
         match self.stage {
             Stage::Drive(own) => self.pawl.drive(own.0, own.1, cancel, &mut watch).await,
-            Stage::Follow(following) => following.run(&self.pawl, cancel, &mut watch).await,
+            Stage::Follow(following) => Box::pin(following.run(&self.pawl, cancel, &mut watch)).await,
         }
     }
 }
@@ -107,10 +107,11 @@ impl Pawl {
             watch(update);
         };
         if let Some((mut task, wants)) = task {
-            crate::skills::fetch_wants(&engine, &mut tape, &journal, &mut task, wants, cancel).await?;
-            engine.run(&mut tape, task, cancel, &mut watch).await?;
+            Box::pin(crate::skills::fetch_wants(&engine, &mut tape, &journal, &mut task, wants, cancel))
+                .await?;
+            Box::pin(engine.run(&mut tape, task, cancel, &mut watch)).await?;
         } else if let Some(how) = how {
-            engine.resume(&mut tape, how, cancel, &mut watch).await?;
+            Box::pin(engine.resume(&mut tape, how, cancel, &mut watch)).await?;
         }
         loop {
             let so_far = result(&tape)?;
@@ -148,7 +149,7 @@ impl Pawl {
             match asked {
                 Asked::Answered(answer) => {
                     let decision = Decision { id: approval.id, answer, caller: caller.clone() };
-                    match engine.guard.decide(&mut tape, decision, &mut watch).await {
+                    match Box::pin(engine.guard.decide(&mut tape, decision, &mut watch)).await {
                         Ok(()) => {}
                         Err(DecideError::Store(error)) => return Err(error.into()),
                         Err(refused) => host.notice(&refused.to_string()),
@@ -157,7 +158,8 @@ impl Pawl {
                 Asked::Overtaken => {}
                 Asked::Nobody => return result(&tape),
             }
-            engine.resume(&mut tape, Resumption { by: Resumer::Answer, limits }, cancel, &mut watch).await?;
+            let how = Resumption { by: Resumer::Answer, limits };
+            Box::pin(engine.resume(&mut tape, how, cancel, &mut watch)).await?;
         }
     }
 

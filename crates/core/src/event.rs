@@ -25,6 +25,7 @@ use crate::{
     outbox::{Attempt, Delivery},
     policy::{Rule, Tier},
     schedule::{Added, Firing},
+    specs::Specs,
     standing::Change,
 };
 
@@ -400,7 +401,7 @@ pub struct Mend {
 pub struct Prompt {
     pub agent: String,
     pub system: String,
-    pub tools: Vec<ToolSpec>,
+    pub tools: Specs,
 }
 
 /// What a note is about. A later note replaces an earlier one on the same topic.

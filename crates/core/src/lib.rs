@@ -32,6 +32,7 @@ pub mod retrieval;
 pub mod schedule;
 pub mod secrets;
 pub mod services;
+pub mod specs;
 pub mod standing;
 pub mod table;
 pub mod text;

@@ -76,7 +76,7 @@ pub(crate) struct Parent {
     cancelling: Option<CancelReason>,
     /// Whether the call can stay open when a budget ends the child, until a person raises that.
     may_pause: bool,
-    news: UnboundedSender<Record>,
+    news: UnboundedSender<Box<Record>>,
 }
 
 impl Drive<'_> {
@@ -180,7 +180,9 @@ impl Parent {
         cx: &ToolContext,
     ) -> Result<Option<String>, StoreError> {
         let watch = &mut |update: Update<'_>| match update {
-            Update::Recorded(record) | Update::Child(record) => drop(self.news.send(record.clone())),
+            Update::Recorded(record) | Update::Child(record) => {
+                drop(self.news.send(Box::new(record.clone())))
+            }
             Update::Streaming { .. } | Update::Progress { .. } => {}
         };
         let own = tape.state().run().filter(|run| run.id() == id);

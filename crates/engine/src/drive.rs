@@ -115,9 +115,9 @@ impl Engine {
         cancel: &CancellationToken,
         watcher: Watcher<'_>,
     ) -> Result<Outcome, StoreError> {
-        self.cancel_open_run(tape, CancelReason::Superseded, cancel, watcher).await?;
+        Box::pin(self.cancel_open_run(tape, CancelReason::Superseded, cancel, watcher)).await?;
         let mut drive = self.drive(&task.start.workspace.clone(), tape, cancel, watcher).await?;
-        drive.begin(task).await?;
+        Box::pin(drive.begin(task)).await?;
         drive.finish_run().await
     }
 
@@ -230,7 +230,10 @@ impl Drive<'_> {
                 if self.admit_input(&mut input, [Occasion::Start(beginning)]).await? {
                     guard.secrets.mask_in_place(&mut system);
                     if converses {
-                        self.brief(Prompt { agent, system, tools: self.engine.tools.pinned_specs() }, facts);
+                        self.brief(
+                            Prompt { agent, system, tools: self.engine.tools.pinned_specs().into() },
+                            facts,
+                        );
                     }
                     if let Some(source) = taint.filter(|_| self.tape.state().taint().is_clean()) {
                         self.tape.stage(Event::Tainted { source });
@@ -282,12 +285,13 @@ impl Drive<'_> {
         }
     }
 
+    /// Each is boxed, so that a run holds memory only for the one at hand.
     async fn perform_effects(&mut self) -> Result<Outcome, StoreError> {
         loop {
             // The run is on record by now, so whoever turns the switch on later finds it and stops it.
             self.check_switch().await?;
             self.note_cancellation().await?;
-            self.take_steering().await?;
+            Box::pin(self.take_steering()).await?;
             let (mut steps, seq, mut has_calls) = (Vec::new(), self.tape.state().seq(), false);
             for effect in self.tape.state().next() {
                 has_calls |= matches!(effect, Effect::Admit(_) | Effect::Perform(_) | Effect::Recover(_));
@@ -295,33 +299,33 @@ impl Drive<'_> {
                     Effect::Perform(step) | Effect::Recover(step) if self.underway.has(&step.call.id) => {}
                     Effect::Record(event) => self.record_due(*event).await?,
                     Effect::CallModel => {
-                        if let Some(failed) = self.take_turn().await? {
-                            return self.finish(failed).await;
+                        if let Some(failed) = Box::pin(self.take_turn()).await? {
+                            return Box::pin(self.finish(failed)).await;
                         }
                     }
-                    Effect::Admit(calls) => self.admit(calls).await?,
+                    Effect::Admit(calls) => Box::pin(self.admit(calls)).await?,
                     Effect::Perform(step) => steps.push((Mode::Perform, step)),
                     Effect::Recover(step) => steps.push((Mode::Recover, step)),
                     Effect::Settle(finished) => self.tape.stage(Event::ToolFinished(finished)),
-                    Effect::ProposePlan => self.propose_plan().await?,
+                    Effect::ProposePlan => Box::pin(self.propose_plan()).await?,
                     Effect::CheckAnswer => self.check_answer(),
                     Effect::Wait(outcome) => return self.commit(Durability::Synced).await.map(|()| outcome),
                     Effect::CompareFiles => self.compare_files().await?,
                     Effect::Finish(mut outcome) => {
-                        if self.fire_on_answer(&outcome).await? {
+                        if Box::pin(self.fire_on_answer(&outcome)).await? {
                             continue;
                         }
-                        self.draw_memories(&mut outcome).await?;
-                        return self.finish(outcome).await;
+                        Box::pin(self.draw_memories(&mut outcome)).await?;
+                        return Box::pin(self.finish(outcome)).await;
                     }
                 }
             }
-            self.launch(steps).await?;
+            Box::pin(self.launch(steps)).await?;
             if has_calls
                 && self.tape.state().seq() == seq
-                && let Some(stopped) = self.attend().await?
+                && let Some(stopped) = Box::pin(self.attend()).await?
             {
-                return self.finish(stopped).await;
+                return Box::pin(self.finish(stopped)).await;
             }
         }
     }

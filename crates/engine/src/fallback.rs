@@ -22,7 +22,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 impl Drive<'_> {
     /// Stages a model's reply, or returns the outcome of a run that can't get one. Does neither when cancelled.
     pub(crate) async fn take_turn(&mut self) -> Result<Option<Outcome>, StoreError> {
-        if let Some(stopped) = self.look_after_run().await? {
+        if let Some(stopped) = Box::pin(self.look_after_run()).await? {
             return Ok(Some(stopped));
         }
         let (chain, mut failures) = (&self.engine.models, Vec::<Failure>::new());
@@ -65,7 +65,7 @@ impl Drive<'_> {
     ) -> Result<Option<ModelError>, StoreError> {
         let cancel = self.cancel.clone();
         let (mut attempt, mut overflows) = (0, 0);
-        self.make_room(route).await?;
+        Box::pin(self.make_room(route)).await?;
         loop {
             let throttle = route.health.reserve();
             if !throttle.is_zero() {
@@ -78,7 +78,7 @@ impl Drive<'_> {
                 None => return Ok(None),
                 Some(Ok((reply, chunks))) => {
                     route.health.succeeded(route.model.id());
-                    self.stage_reply(route, reply, chunks).await;
+                    Box::pin(self.stage_reply(route, reply, chunks)).await;
                     return Ok(None);
                 }
                 Some(Err(error)) => error,
@@ -86,7 +86,7 @@ impl Drive<'_> {
             self.engine.guard.secrets.mask_in_place(&mut error.message);
             if error.kind == ErrorKind::ContextOverflow
                 && overflows < MAX_OVERFLOWS
-                && self.shrink(route).await?
+                && Box::pin(self.shrink(route)).await?
             {
                 overflows += 1;
                 continue;

@@ -62,7 +62,8 @@ pub(crate) struct Underway {
     slots: Arc<Semaphore>,
     errand_slots: Arc<Semaphore>,
     progress: (mpsc::Sender<Report>, mpsc::Receiver<Report>),
-    news: (mpsc::UnboundedSender<Record>, mpsc::UnboundedReceiver<Record>),
+    /// Boxed, as a channel takes room for 32 at once.
+    news: (mpsc::UnboundedSender<Box<Record>>, mpsc::UnboundedReceiver<Box<Record>>),
 }
 
 impl Default for Underway {
@@ -86,7 +87,7 @@ impl Underway {
     }
 
     /// Where children report their events.
-    pub fn news(&self) -> mpsc::UnboundedSender<Record> {
+    pub fn news(&self) -> mpsc::UnboundedSender<Box<Record>> {
         self.news.0.clone()
     }
 

@@ -19,7 +19,8 @@ use crate::{door, limits::Limits};
 
 /// How long a connection may take to send a request's head, and so how long it may idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_HEAD: usize = 64 * 1024;
+/// Also the most that a connection keeps as its buffer.
+const MAX_HEAD: usize = 16 * 1024;
 const BACKLOG: u32 = 4096;
 
 pub struct Gateway {

@@ -2,6 +2,8 @@
 //!
 //! The engine checks arguments and answers against the original, so a form may leave constraints out.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use crate::{dialect::items, rules::SchemaForm};
@@ -33,7 +35,13 @@ pub struct Answer {
 }
 
 /// The parameters of a tool: a plain object at the root, and nothing that some provider refuses.
-pub fn parameters(schema: &Value) -> Value {
+pub fn parameters(schema: &Value) -> Cow<'_, Value> {
+    let is_plain = schema["type"] == "object"
+        && schema["properties"].is_object()
+        && BRANCHES.iter().all(|keyword| schema.get(keyword).is_none());
+    if is_plain && is_surely_portable(schema) {
+        return Cow::Borrowed(schema);
+    }
     let mut root = schema.as_object().cloned().unwrap_or_default();
     root.insert("type".into(), "object".into());
     let branches = BRANCHES.map(|keyword| root.shift_remove(keyword).unwrap_or_default());
@@ -48,7 +56,7 @@ pub fn parameters(schema: &Value) -> Value {
             }
         }
     }
-    portable(root.into())
+    Cow::Owned(portable(root.into()))
 }
 
 /// None if a provider that takes `form` could not allow every valid answer's shape.
@@ -67,6 +75,14 @@ pub fn answer(schema: &Value, form: SchemaForm) -> Option<Answer> {
         SchemaForm::Strict => Some(Answer { schema, strict: false }),
         SchemaForm::Closed => closes.then_some(Answer { schema: closed, strict }),
     }
+}
+
+/// Whether [`portable`] would change nothing. Values that only look like schemas count too.
+fn is_surely_portable(value: &Value) -> bool {
+    let Value::Object(node) = value else { return items(value).iter().all(is_surely_portable) };
+    node.iter()
+        .all(|(keyword, inner)| keyword != "$schema" && keyword != "const" && is_surely_portable(inner))
+        && (!has_type(node, "array") || node.contains_key("items"))
 }
 
 fn portable(mut schema: Value) -> Value {
@@ -135,7 +151,10 @@ mod tests {
             "const": { "enum": [1] },
             "list": { "type": "array", "default": { "const": 2 }, "items": {} },
         } });
-        assert_eq!(parameters(&given), expected);
+        assert_eq!(*parameters(&given), expected);
+        let of = |inner| json!({ "type": "object", "properties": { "a": { "anyOf": [inner] } } });
+        assert_eq!(*parameters(&of(json!({ "const": 1 }))), of(json!({ "enum": [1] })));
+        assert_eq!(*parameters(&of(json!({ "type": "array" }))), of(json!({ "type": "array", "items": {} })));
     }
 
     #[test]

@@ -58,12 +58,14 @@ pub fn read(
     limit: usize,
 ) -> Result<Vec<Record>, StoreError> {
     database.read(|connection| {
-        let mut select = connection
-            .prepare_cached("SELECT json FROM events WHERE stream = ? AND seq > ? ORDER BY seq LIMIT ?")?;
-        let bound = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
-        let mut rows = select.query(params![session.as_str(), bound(after), bound(limit as u64)])?;
+        // SQLite would compile a statement with a bound LIMIT anew each time.
+        let mut select =
+            connection.prepare_cached("SELECT json FROM events WHERE stream = ? AND seq > ? ORDER BY seq")?;
+        let mut rows = select.query(params![session.as_str(), i64::try_from(after).unwrap_or(i64::MAX)])?;
         let mut records = Vec::new();
-        while let Some(row) = rows.next()? {
+        while records.len() < limit
+            && let Some(row) = rows.next()?
+        {
             let seq = after + 1 + records.len() as u64;
             let unreadable = |reason: String| StoreError::Unreadable {
                 file: database.path().into(),

@@ -302,6 +302,7 @@ impl Daemon {
                 self.0.courier.notify_one();
             }
             let next = report("look for runs whose time has come", self.wake_due().await).flatten();
+            self.0.stirred.notify_one();
             timeout(until(next), self.0.clock.notified()).await.ok();
         }
     }

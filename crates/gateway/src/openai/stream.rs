@@ -51,7 +51,7 @@ impl Chunks {
         loop {
             let Ok(told) = timeout(KEEP_ALIVE, self.turn.news.next()).await else {
                 // A run that is cancelled in the queue has no event.
-                let outcome = self.cx.pawl.result(&self.turn.run).await?.outcome;
+                let outcome = self.outcome().await?;
                 return if outcome.status == Status::Cancelled {
                     self.end(&outcome)
                 } else {
@@ -78,7 +78,7 @@ impl Chunks {
                 }
                 Event::RunFinished(outcome) => return self.end(outcome),
                 Event::ApprovalRequested(asked) => {
-                    let outcome = self.cx.pawl.result(&self.turn.run).await?.outcome;
+                    let outcome = self.outcome().await?;
                     if outcome.waiting.as_ref().is_some_and(|waiting| waiting.id == asked.id) {
                         return self.end(&outcome);
                     }
@@ -86,6 +86,10 @@ impl Chunks {
                 _ => {}
             }
         }
+    }
+
+    async fn outcome(&self) -> Result<Outcome, Refusal> {
+        Ok(Box::pin(self.cx.pawl.result(&self.turn.run)).await?.outcome)
     }
 
     fn say(&mut self, text: &str) -> String {

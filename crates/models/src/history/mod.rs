@@ -49,7 +49,7 @@ pub struct Tool<'a> {
     pub name: Cow<'a, str>,
     /// Never blank.
     pub description: &'a str,
-    pub parameters: Value,
+    pub parameters: Cow<'a, Value>,
 }
 
 pub enum Turn<'a> {

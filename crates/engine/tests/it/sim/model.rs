@@ -67,8 +67,11 @@ impl Model for Generator {
 impl Generator {
     fn receive(&self, request: Request<'_>) {
         let process = &self.0;
-        let prompt =
-            Prompt { agent: String::new(), system: request.system.into(), tools: request.tools.into() };
+        let prompt = Prompt {
+            agent: String::new(),
+            system: request.system.into(),
+            tools: request.tools.to_vec().into(),
+        };
         let sent = Sent { writes: process.journal.written(), prompt, messages: request.messages.into() };
         process.require(is_valid(&sent.messages), Broken::InvalidRequest, || format!("{:?}", sent.messages));
         let before = process.state().outside.requests.last().cloned();
