@@ -3,8 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use pawl_core::{
     access::{Access, Change, Key, Role},
-    event::{Event, Record},
-    journal::Durability,
+    event::Event,
     text::{did_you_mean, one_line},
 };
 use pawl_engine::now;
@@ -110,12 +109,8 @@ impl Pawl {
     }
 
     async fn change_access(&self, change: Change) -> Result<(), Error> {
-        let record = Record::shared(
-            SessionId::of_access(),
-            now(),
-            Event::AccessChanged { change, by: self.caller.clone() },
-        );
-        Ok(self.journal().await?.append(&[record], Durability::Synced).await?)
+        self.record_shared(SessionId::of_access(), Event::AccessChanged { change, by: self.caller.clone() })
+            .await
     }
 }
 

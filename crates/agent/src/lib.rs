@@ -121,3 +121,8 @@ pub mod internal {
         workflows::WorkflowInfo,
     };
 }
+
+/// Goes on though a holder has panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use pawl_config::Settings;
@@ -16,7 +16,7 @@ use pawl_core::{
 };
 use pawl_mcp::{McpError, NewServer, Server, Status, Surroundings};
 
-use crate::{Error, ErrorKind, Pawl};
+use crate::{Error, ErrorKind, Pawl, lock};
 
 /// What surfaces need to name.
 pub mod surface {
@@ -170,8 +170,4 @@ impl Pawl {
             McpScope::Project => self.sources.directory.join("pawl.toml"),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

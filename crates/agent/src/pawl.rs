@@ -12,12 +12,12 @@ use pawl_config::{AgentSettings, Entry, Flag, Settings, Sources};
 use pawl_core::{
     access::OWNER,
     commands::Commands,
-    event::{Caller, Record},
+    event::{Caller, Event, Record},
     export::Exporter,
     extension::McpTransport,
     guardrail::Guardrail,
     id::SessionId,
-    journal::Journal,
+    journal::{Durability, Journal},
     services::Services,
     toolbox::Toolbox,
 };
@@ -130,6 +130,12 @@ impl Pawl {
     #[doc(hidden)]
     pub fn caller(&self) -> &Caller {
         &self.caller
+    }
+
+    /// Returns once the event is on disk, in a stream that is no session.
+    pub(crate) async fn record_shared(&self, stream: SessionId, event: Event) -> Result<(), Error> {
+        let record = Record::shared(stream, pawl_engine::now(), event);
+        Ok(self.journal().await?.append(&[record], Durability::Synced).await?)
     }
 
     /// The same runtime, for someone else.

@@ -1,10 +1,6 @@
 //! The client of a daemon's gateway. It stands in for the journal, which can only be read.
 
-use std::{
-    io::Cursor,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{io::Cursor, sync::Mutex, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pawl_config::Sources;
@@ -22,7 +18,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    Error, ErrorKind, RunResult, SessionId, conversation::Sandboxing, inbox::Submission, live::Told,
+    Error, ErrorKind, RunResult, SessionId, conversation::Sandboxing, inbox::Submission, live::Told, lock,
     toolset::AgentInfo,
 };
 
@@ -184,7 +180,7 @@ impl Remote {
     async fn events(&self, session: &SessionId, after: u64, limit: usize) -> Result<Vec<Record>, Error> {
         let mut records = Vec::new();
         while session.is_session() && records.len() < limit {
-            *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(session.clone());
+            *lock(&self.latest) = Some(session.clone());
             let query = [
                 ("after", after + records.len() as u64),
                 ("limit", (limit - records.len()).min(PAGE) as u64),
@@ -298,7 +294,7 @@ impl Blobs for Remote {
     }
 
     fn open<'a>(&'a self, id: &'a BlobId) -> Stored<'a, Content> {
-        let Some(session) = self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone() else {
+        let Some(session) = lock(&self.latest).clone() else {
             return refused();
         };
         Box::pin(async move {

@@ -119,7 +119,8 @@ fn foreign_origin(headers: &HeaderMap, settings: &GatewaySettings) -> Result<Opt
 
 async fn serve(state: &Arc<State>, route: &Route, request: Request) -> Result<Response, Refusal> {
     let (mut parts, body) = request.into_parts();
-    let (key, pawl) = (identify(state, route.need, &parts.headers).await?, state.daemon.pawl().await);
+    // `check_site` has just looked at the files.
+    let (key, pawl) = (identify(state, route.need, &parts.headers).await?, state.daemon.current());
     let pass = match (&key, &route.method) {
         (None, &Method::GET) => None,
         // With a rate, anybody could use up that of the webhooks. They are counted once their signature is known.

@@ -10,7 +10,7 @@ mod work;
 
 use std::{
     io::Read,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering},
+    sync::{Arc, Mutex, MutexGuard, atomic::Ordering},
 };
 
 use pawl_core::{
@@ -29,7 +29,7 @@ use self::{
     work::{Job, Running},
 };
 use crate::{
-    Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, inbox::Submission,
+    Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, inbox::Submission, lock,
     run::random_id,
 };
 
@@ -364,8 +364,4 @@ async fn content(pawl: &Pawl, blob: &BlobId) -> Result<Vec<u8>, Error> {
 
 fn new_id() -> Result<SessionId, Error> {
     random_id(10).parse().map_err(Error::usage)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

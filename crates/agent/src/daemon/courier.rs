@@ -6,8 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use pawl_core::{
     access::Role,
-    event::{Event, Notice, Record},
-    journal::Durability,
+    event::{Event, Notice},
     outbox::{Attempt, Delivery, Fate, Outbox, Pending},
     schedule::Target,
 };
@@ -142,8 +141,7 @@ impl Receipt {
     }
 
     async fn record(self, pawl: &Pawl, fate: Fate, error: Option<String>) -> Result<(), Error> {
-        let record = Record::shared(SessionId::of_outbox(), now(), self.event(fate, error));
-        Ok(pawl.journal().await?.append(&[record], Durability::Synced).await?)
+        pawl.record_shared(SessionId::of_outbox(), self.event(fate, error)).await
     }
 }
 

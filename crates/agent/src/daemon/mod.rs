@@ -15,7 +15,7 @@ mod wake;
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -41,7 +41,9 @@ pub use self::{
     hub::Subscription,
     wake::{Signature, Wake},
 };
-use crate::{Builder, Error, ErrorKind, Host, Pawl, SessionId, access::plain, live::turns, taps::is_copy};
+use crate::{
+    Builder, Error, ErrorKind, Host, Pawl, SessionId, access::plain, live::turns, lock, taps::is_copy,
+};
 
 /// The longest sleep. Timers stand still while a machine is suspended, and nothing tells of an edited file.
 const TICK: Duration = Duration::from_secs(10);
@@ -166,7 +168,8 @@ impl Daemon {
         self.current()
     }
 
-    fn current(&self) -> Arc<Pawl> {
+    /// With the settings as they were last read.
+    pub fn current(&self) -> Arc<Pawl> {
         lock(&self.0.loaded).pawl.clone()
     }
 
@@ -323,8 +326,4 @@ fn until(time: Option<jiff::Timestamp>) -> Duration {
 /// The daemon outlasts a failure, and tries again later.
 fn report<T>(doing: &str, done: Result<T, Error>) -> Option<T> {
     done.inspect_err(|error| tracing::error!("can't {doing}: {error}")).ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

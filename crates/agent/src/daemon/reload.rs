@@ -11,11 +11,9 @@ use std::{
 
 use pawl_config::Draft;
 use pawl_core::{
-    event::{Caller, Difference, Event, Record, SettingsChange},
-    journal::Durability,
+    event::{Caller, Difference, Event, SettingsChange},
     memory::item_id,
 };
-use pawl_engine::now;
 use serde_json::{Map, Value, json};
 
 use super::{Daemon, lock, report};
@@ -227,7 +225,6 @@ impl Pawl {
     ) -> Result<(), Error> {
         let change =
             SettingsChange { digest: self.settings_digest(), changes, refused, caller: caller.clone() };
-        let record = Record::shared(SessionId::of_settings(), now(), Event::SettingsChanged(change));
-        Ok(self.journal().await?.append(&[record], Durability::Synced).await?)
+        self.record_shared(SessionId::of_settings(), Event::SettingsChanged(change)).await
     }
 }
