@@ -44,12 +44,12 @@ mod live;
 #[cfg(feature = "toolbox")]
 mod login;
 mod mcp;
-mod memory;
 mod models;
 mod offer;
 mod pawl;
 mod prepared;
 mod prompt;
+mod recall;
 mod remote;
 mod results;
 mod resume;
@@ -74,6 +74,7 @@ mod upkeep;
 mod web;
 mod workflows;
 
+pub use jiff::Timestamp;
 pub use pawl_core::{
     BoxFuture, CancellationToken,
     event::{EffectClass, Waiting},
@@ -89,12 +90,14 @@ pub use pawl_flow::{Flaw, Flaws, Goal, Step, Workflow};
 
 pub use self::{
     approvals::OpenApproval,
+    chat::Pairing,
     error::Error,
     host::Host,
     library::{
         blocking::Blocking,
         events::{Event, Events, Filter},
         parts::Plugin,
+        serving::Serving,
     },
     pawl::{Builder, Pawl},
     prepared::Prepared,
@@ -120,6 +123,28 @@ pub mod journal {
             Blobs, Content, Durability, Journal, Lease, SessionFilter, SessionSummary, StoreError, Stored,
             numbered,
         },
+    };
+}
+
+/// For a memory or a source of knowledge of your own. A [`Note`](memory::Note) is stored as it serialises.
+pub mod memory {
+    pub use jiff::civil::Date;
+    pub use pawl_core::memory::{Note, Scope};
+    pub use pawl_memory::{Answered, Excerpt, Knowledge, Memory, Search};
+}
+
+/// For a planner of your own. Make a [`PlanStep`](planner::PlanStep) with `..Default::default()`, as fields are added.
+pub mod planner {
+    pub use pawl_core::flow::{Assignment, Member, PlanStep};
+    pub use pawl_flow::{ModelPlanner, Plan, Planner};
+}
+
+/// For a chat channel of your own. Make an [`Inbound`](channel::Inbound) with `..Inbound::said(…)` and
+/// [`Habits`](channel::Habits) with `..Default::default()`, as fields are added.
+pub mod channel {
+    pub use pawl_core::channel::{
+        Act, Button, Called, Channel, Fault, Habits, Inbound, Offered, Once, Outgoing, Part, Place, Sink,
+        Taken,
     };
 }
 

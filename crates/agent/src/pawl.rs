@@ -193,7 +193,7 @@ impl Pawl {
                 .with(self.clone())
                 .with(pawl_tools::Machines { are_several: settings.cluster.is_some() })
                 .with(self.book_of(settings).await?)
-                .with(self.library_with(settings).await?),
+                .with(self.sources_of_memory(settings).await?),
             budgets: settings.budgets.clone(),
             memorisers: settings
                 .agents
@@ -299,12 +299,7 @@ impl Builder {
     /// Reads the settings and starts the plugins. Nothing else is opened or connected before it is needed.
     pub async fn build(self) -> Result<Pawl, Error> {
         let pawl = self.assemble(None, None).await?;
-        if !(pawl.parts.tools.is_empty() && pawl.parts.steps.is_empty()) {
-            pawl.parts.add_tools(crate::toolset::builtin(&pawl.settings).collect())?;
-        }
-        pawl.start_exporters();
-        pawl.start_plugins().await?;
-        Ok(pawl)
+        pawl.start().await.map(|()| pawl)
     }
 
     /// Goes on with the journal of `old`, and with `draft` in place of `config.toml`.
@@ -334,6 +329,7 @@ impl Builder {
             flags,
             trusted: None,
             settings: parts.settings.clone(),
+            channels: parts.channel_names()?,
         };
         let home = pawl_config::home(&sources)?;
         pawl_config::add_variables(&mut sources, &home)
@@ -358,7 +354,8 @@ impl Builder {
             Some(url) => Some(Arc::new(Remote::connect(&url, &sources, &device).await?)),
             None => None,
         };
-        let settings = match pawl_config::load_as_if(&sources, draft) {
+        let drafted = draft.map(|text| Sources { settings: Some(text.into()), ..sources.clone() });
+        let settings = match pawl_config::load(drafted.as_ref().unwrap_or(&sources)) {
             _ if remote.is_some() => pawl_config::load_defaults(&sources)?,
             Ok(settings) if lenient => settings,
             Ok(settings) => {
@@ -368,6 +365,7 @@ impl Builder {
             Err(_) if lenient => pawl_config::load_defaults(&sources)?,
             Err(error) => return Err(error.into()),
         };
+        parts.check(&settings)?;
         // No command gets pawl's own keys, in the sandbox or out of it.
         let keys: Vec<_> = settings.keys().map(|(_, key)| key).collect();
         let usual: Vec<_> = pawl_models::key_variables()
@@ -403,7 +401,7 @@ impl Builder {
             taps,
             place,
             parts: Arc::new(parts),
-            started: Started::default(),
+            started: old.map(|old| old.started.clone()).unwrap_or_default(),
         };
         if !lenient && pawl.remote.is_none() {
             let mut settings = Settings::clone(&pawl.settings);

@@ -106,7 +106,8 @@ impl Task {
         Self { way: Way::Outline, ..self }
     }
 
-    /// Has a model plan the task as a graph of steps, and plan again if those fail.
+    /// Has the task planned as a graph of steps, and planned again if those fail. A model judges the result, unless
+    /// there is a [goal](Self::goal).
     pub fn direct(self) -> Self {
         Self { way: Way::Direct, ..self }
     }

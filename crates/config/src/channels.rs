@@ -14,6 +14,9 @@ pub const SERVICES: [(&str, &[&str]); 4] = [
     ("whatsapp", &["token", "phone_number_id", "app_secret", "verify_token"]),
 ];
 
+/// The service of a channel whose adapter a program gives the library.
+pub const PROGRAM: &str = "program";
+
 /// None of them reaches a file, a command or anything of the owner's.
 const GUEST_TOOLS: [&str; 7] =
     ["memory_write", "memory_search", "memory_get", "memory_delete", "web_search", "web_fetch", "ask_user"];
@@ -31,7 +34,7 @@ pub struct ChatSettings {
 
 #[derive(Clone, PartialEq)]
 pub struct ChannelSettings {
-    /// One of [`SERVICES`].
+    /// One of [`SERVICES`], or [`PROGRAM`].
     pub service: &'static str,
     pub account: Account,
     pub place: String,
@@ -71,14 +74,20 @@ pub struct Route {
 }
 
 impl ChatSettings {
-    pub(crate) fn new(layers: &Layers) -> Result<Self, ConfigError> {
+    pub(crate) fn new(layers: &Layers, given: &[String]) -> Result<Self, ConfigError> {
         let sections = |root: &str| {
             let root = Key::dotted(root);
             Vec::from_iter(layers.names(&root).map(|name| (name, Section::at(layers, root.child(name)))))
         };
-        let mut channels = BTreeMap::new();
-        for (name, section) in sections("channels").into_iter().filter(|(_, at)| at.is_on("enabled")) {
-            channels.insert(name.to_lowercase(), channel(name, &section)?);
+        let (mut channels, mut named) = (BTreeMap::new(), sections("channels"));
+        for name in given {
+            if !named.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) {
+                named.push((name, Section::at(layers, Key::dotted("channels").child(name))));
+            }
+        }
+        for (name, section) in named.into_iter().filter(|(_, at)| at.is_on("enabled")) {
+            channels
+                .insert(name.to_lowercase(), channel(name, &section, given.contains(&name.to_lowercase()))?);
         }
         let mut routes = sections("routes");
         // They are named by their numbers, and a workspace's come last.
@@ -99,7 +108,7 @@ impl ChatSettings {
     }
 }
 
-fn channel(name: &str, section: &Section) -> Result<ChannelSettings, ConfigError> {
+fn channel(name: &str, section: &Section, is_given: bool) -> Result<ChannelSettings, ConfigError> {
     let place = section.place().unwrap_or_else(|| "config.toml".into());
     let invalid = |key: &Key, expected: String, found: &str| ConfigError::Invalid {
         place: place.clone(),
@@ -115,7 +124,8 @@ fn channel(name: &str, section: &Section) -> Result<ChannelSettings, ConfigError
         ));
     }
     let wanted = section.text("service").unwrap_or_else(|| name.to_lowercase());
-    let Some((service, needs)) = SERVICES.into_iter().find(|(service, _)| *service == wanted) else {
+    let own = (is_given || wanted == PROGRAM).then_some((PROGRAM, &[][..]));
+    let Some((service, needs)) = own.or(SERVICES.into_iter().find(|(service, _)| *service == wanted)) else {
         let all = SERVICES.map(|(service, _)| service).join(", ");
         let expected = format!("one of {all}, unless the section is named so");
         return Err(invalid(&section.key.child("service"), expected, "unset"));

@@ -233,7 +233,11 @@ static ROWS: &[Row] = &[
     row("webhooks.*.allow", Kind::List(Item::Rule), Stranger::Never),
     row("webhooks.*.deliver", Kind::List(Item::Target), Stranger::Never),
     row("channels.*.token", Kind::Secret, Stranger::Never),
-    row("channels.*.service", choice(&["telegram", "discord", "slack", "whatsapp"], None), Stranger::Never),
+    row(
+        "channels.*.service",
+        choice(&["telegram", "discord", "slack", "whatsapp", "program"], None),
+        Stranger::Never,
+    ),
     row("channels.*.enabled", Kind::Switch { default: Some(true) }, Stranger::Never),
     row("channels.*.api_url", Kind::Url, Stranger::Never),
     row("channels.*.app_token", Kind::Secret, Stranger::Never),
@@ -259,7 +263,7 @@ static ROWS: &[Row] = &[
     row("routes.*.session", Kind::Text, Stranger::Never),
     row(
         "routes.*.service",
-        Kind::List(Item::Choice(&["telegram", "discord", "slack", "whatsapp"])),
+        Kind::List(Item::Choice(&["telegram", "discord", "slack", "whatsapp", "program"])),
         Stranger::Never,
     ),
     row("routes.*.channel", Kind::List(Item::Id), Stranger::Never),

@@ -28,13 +28,8 @@ pub fn workspace_files(workspace: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// Reads defaults, `config.toml`, the workspace's `pawl.toml`, `PAWL_*` variables and flags; the last wins.
 pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
-    load_as_if(sources, None)
-}
-
-/// With `draft` in place of what `config.toml` holds.
-pub fn load_as_if(sources: &Sources, draft: Option<&str>) -> Result<Settings, ConfigError> {
     let home = crate::home(sources)?;
-    let user = match draft.or(sources.settings.as_deref()) {
+    let user = match &sources.settings {
         Some(text) => document::parse(text, &home.join("config.toml"), Layer::User, None)?,
         None => document::read(&home.join("config.toml"), Layer::User)?,
     };

@@ -27,7 +27,7 @@ mod trust;
 mod value;
 mod variables;
 
-pub use channels::{Admission, ChannelSettings, ChatSettings, Route, SERVICES};
+pub use channels::{Admission, ChannelSettings, ChatSettings, PROGRAM, Route, SERVICES};
 pub use cluster::{ClusterSettings, DEFAULT_QUEUE, StoreSettings};
 pub use daemon::{DaemonSettings, GatewaySettings, HeartbeatSettings, TelemetrySettings, WebhookSettings};
 pub use document::read_toml;
@@ -36,7 +36,7 @@ pub use error::ConfigError;
 pub use file::read_text;
 pub use instructions::{Audience, Instructions, instructions};
 pub use keys::list_keys;
-pub use layers::{load, load_as_if, load_defaults, load_store, workspace_files};
+pub use layers::{load, load_defaults, load_store, workspace_files};
 pub use memory::MemorySettings;
 pub use models::ModelSettings;
 pub use programs::Scripts;

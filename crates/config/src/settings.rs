@@ -182,7 +182,7 @@ impl Settings {
             },
             daemon: DaemonSettings::new(&layers),
             cluster: crate::ClusterSettings::new(&layers)?,
-            chat: ChatSettings::new(&layers)?,
+            chat: ChatSettings::new(&layers, &sources.channels)?,
             trusted: false,
             scripts: Scripts::default(),
             offered: Vec::new(),

@@ -21,6 +21,8 @@ pub struct Sources {
     pub trusted: Option<Fingerprint>,
     /// Stands for `config.toml`.
     pub settings: Option<String>,
+    /// The names of the chat channels that the program brings, in lower case.
+    pub channels: Vec<String>,
 }
 
 /// A command-line flag that gives a setting.
@@ -71,7 +73,7 @@ impl Sources {
 
 impl fmt::Debug for Sources {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { env: _, directory, flags, trusted: _, settings: _ } = self;
+        let Self { env: _, directory, flags, trusted: _, settings: _, channels: _ } = self;
         f.debug_struct("Sources").field("directory", directory).field("flags", flags).finish_non_exhaustive()
     }
 }

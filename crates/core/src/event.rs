@@ -32,6 +32,7 @@ use crate::{
 };
 
 /// An event with its place in a session.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SessionEvent")]
 pub struct Record {
@@ -533,6 +534,7 @@ pub struct Guarded {
 }
 
 /// What may be done with a call whose outcome a crash has hidden.
+#[deny(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectClass {
@@ -677,6 +679,7 @@ pub struct Outcome {
 }
 
 /// The approval that a run waits for.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Waiting {
     /// By which it is answered.

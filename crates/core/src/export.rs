@@ -1,5 +1,7 @@
 //! What receives a copy of each event.
 
+#![deny(missing_docs)]
+
 use serde::Serialize;
 
 use crate::{BoxFuture, event::Record};

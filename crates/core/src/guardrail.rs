@@ -1,5 +1,7 @@
 //! Checks on the text that passes through a run.
 
+#![deny(missing_docs)]
+
 use serde::{Deserialize, Serialize};
 
 use crate::BoxFuture;

@@ -18,6 +18,7 @@ pub type Stored<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 pub type Content = Box<dyn Read + Send>;
 
 /// Large content, addressed by its hash. A blob lives as long as a session that holds it.
+#[deny(missing_docs)]
 pub trait Blobs: Send + Sync {
     /// Stores `content` for `session`. It is at least as durable as any event appended afterwards.
     fn put<'a>(&'a self, session: &'a SessionId, content: Content) -> Stored<'a, BlobId>;
@@ -30,6 +31,7 @@ pub trait Blobs: Send + Sync {
 }
 
 /// A log of events for each stream. A session is a stream, and pawl has others, whose names start with `$`.
+#[deny(missing_docs)]
 pub trait Journal: Blobs {
     /// Appends consecutive records of one session, all or none. The first must follow the last one stored.
     ///
@@ -86,6 +88,7 @@ pub trait Journal: Blobs {
 }
 
 /// Held while a process drives a session. It is free once dropped, or when its holder dies.
+#[deny(missing_docs)]
 pub trait Lease: Send + Sync {
     /// Resolves when [`Journal::request_stop`] names `run`.
     fn stop_requested<'a>(&'a self, _run: &'a str) -> BoxFuture<'a, ()> {
@@ -99,6 +102,7 @@ pub trait Lease: Send + Sync {
 }
 
 /// How safe an append must be before it returns.
+#[deny(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
     /// Survives the death of the process. A power cut may take it, with all that follows.
@@ -108,6 +112,7 @@ pub enum Durability {
 }
 
 /// Which sessions are wanted. See [`Self::select`].
+#[deny(missing_docs)]
 #[derive(Clone, Debug, Default)]
 pub struct SessionFilter {
     #[doc(hidden)]
@@ -143,6 +148,7 @@ pub struct SessionFilter {
     pub limit: Option<usize>,
 }
 
+#[deny(missing_docs)]
 impl SessionFilter {
     /// Picks from the summaries of all streams, for a journal that has no better way.
     pub fn select(
@@ -238,6 +244,7 @@ pub enum RunFilter<'a> {
 }
 
 /// One row of the session list, which is a projection of the events.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SessionSummary {

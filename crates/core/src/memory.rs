@@ -19,14 +19,19 @@ use crate::{
 pub const MAX_MEMORY: usize = 16 * 1024;
 
 /// Whom an item is for, or who looks. `None` stands for every agent or project.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Scope {
+    /// `owner`, or the name of a guest or a group.
     pub principal: String,
+    /// The agent's name.
     pub agent: Option<String>,
+    /// The workspace.
     pub project: Option<PathBuf>,
 }
 
 impl Scope {
+    /// Whether an item of one scope is for a reader of the other.
     pub fn meets(&self, other: &Self) -> bool {
         fn agree<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
             one.is_none() || other.is_none() || one == other
@@ -37,14 +42,20 @@ impl Scope {
     }
 }
 
+/// One memory.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Note {
+    /// The same whenever one write is repeated.
     pub id: String,
+    /// At most 16 KiB, with known secrets masked.
     pub text: String,
+    /// Whom it is for.
     #[serde(flatten)]
     pub scope: Scope,
     /// `user`, `import` or `session ID`.
     pub source: String,
+    /// When it was written.
     #[schemars(with = "String")]
     pub written: Timestamp,
     /// What its writer had read that may be an attacker's words.
@@ -52,6 +63,7 @@ pub struct Note {
     /// Set in a daily note.
     #[schemars(with = "Option<String>")]
     pub day: Option<Date>,
+    /// The id of the memory that it corrects.
     pub supersedes: Option<String>,
 }
 

@@ -1,5 +1,7 @@
 //! A conversation as models see it, in a form that belongs to no provider.
 
+#![deny(missing_docs)]
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,7 +16,12 @@ use crate::id::BlobId;
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     /// Input, or a note of pawl's.
-    User { text: String, attachments: Vec<Attachment> },
+    User {
+        /// The words.
+        text: String,
+        /// The files that go with them.
+        attachments: Vec<Attachment>,
+    },
     /// What the model said.
     Assistant(Reply),
     /// What came of its calls.
@@ -71,6 +78,7 @@ pub struct Reply {
 pub struct Opaque {
     /// `provider/name`.
     pub model: String,
+    /// As its provider gave it.
     pub data: Value,
 }
 

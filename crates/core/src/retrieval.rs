@@ -1,5 +1,7 @@
 //! What search needs from a model that turns text into vectors.
 
+#![deny(missing_docs)]
+
 use crate::{BoxFuture, model::ModelError};
 
 /// A vector for each text.

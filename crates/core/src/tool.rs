@@ -43,6 +43,7 @@ pub const OUTCOME_UNKNOWN: &str =
 
 /// Something that a model can call. The type's fields are its arguments, and its doc comment is its description.
 /// Approval and journaling happen around it.
+#[deny(missing_docs)]
 pub trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Up to 64 letters, digits, `_` and `-`. Rules name it so.
     const NAME: &'static str;
@@ -109,6 +110,7 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 }
 
 /// Where a call runs, and what it may use.
+#[deny(missing_docs)]
 #[derive(Clone)]
 pub struct ToolContext {
     /// For a sub-agent, its own.
@@ -171,6 +173,7 @@ pub struct ToolContext {
     pub progress: Progress,
 }
 
+#[deny(missing_docs)]
 impl ToolContext {
     /// The value of this type that the program gave the builder.
     pub fn service<T: std::any::Any>(&self) -> Result<&T, ToolError> {
@@ -206,6 +209,7 @@ pub struct Progress(Option<Arc<Listener>>);
 
 type Listener = dyn Fn(&str) + Send + Sync;
 
+#[deny(missing_docs)]
 impl Progress {
     #[doc(hidden)]
     pub fn new(listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
@@ -220,6 +224,7 @@ impl Progress {
 
 /// What a call gives back.
 // That is the content of `spool`, if there is one, and then `text`.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Output {
     #[doc(hidden)]
@@ -255,6 +260,7 @@ pub struct Output {
     pub taints: Option<String>,
 }
 
+#[deny(missing_docs)]
 impl Output {
     /// Over 32 KB, the model gets its head and tail, and a reference to the rest.
     pub fn text(text: impl Into<String>) -> Self {
@@ -264,7 +270,7 @@ impl Output {
     /// A model gets it as text, and a workflow as `steps.STEP.value`.
     pub fn json(value: &impl serde::Serialize) -> Result<Self, ToolError> {
         let value = serde_json::to_value(value)?;
-        Ok(Self { text: value.to_string(), value, ..Self::default() })
+        Ok(Self { text: value.to_string(), value: serde_json::json!({ "answer": value }), ..Self::default() })
     }
 }
 
@@ -272,6 +278,7 @@ impl Output {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError(String);
 
+#[deny(missing_docs)]
 impl ToolError {
     /// Any other error becomes one by `?`.
     pub fn new(message: impl Into<String>) -> Self {

@@ -292,6 +292,7 @@ async fn conclude(
     (finished.is_error, finished.attachments) = (output.is_error, std::mem::take(&mut output.attachments));
     events.extend(output.taints.take().map(|source| Event::Tainted { source }));
     finished.value = output.value.take();
+    guard.mask_arguments(&mut finished.value);
     let mut is_changed = false;
     (finished.output, finished.blob) = output::fit(output, cx).await?;
     let call = Use { id: &finished.id, tool: &finished.name, arguments };

@@ -4,6 +4,7 @@ mod builder;
 mod check;
 mod goal;
 mod mermaid;
+mod planner;
 mod source;
 pub mod tools;
 mod workflow;
@@ -12,6 +13,7 @@ pub use self::{
     builder::Step,
     check::Known,
     goal::Goal,
+    planner::{ModelPlanner, Plan, Planner},
     source::{Flaw, Flaws},
     workflow::Workflow,
 };

@@ -12,10 +12,10 @@ use pawl_core::{
     journal::{SessionFilter, SessionSummary, StoreError},
     memory::{Document, Note, Scope},
 };
-use pawl_retrieval::{Batch, Change, Entry, Hit, Index, IndexError, Query};
+use pawl_retrieval::{Batch, Change, Entry, Hit, Index, IndexError, Query, RELEVANT};
 use serde_json::json;
 
-use crate::{Error, Library, extract::Passage};
+use crate::{Error, Library, Search, extract::Passage};
 
 /// Events in one batch.
 const PAGE: usize = 256;
@@ -41,20 +41,18 @@ pub async fn mending<T, F: Future<Output = Result<T, Error>>>(work: impl Fn() ->
 
 impl Library {
     /// Searches a memory or knowledge stream. One without events is answered without the index.
-    pub(crate) async fn search_stream(
+    pub(crate) async fn search_stream<T: serde::de::DeserializeOwned>(
         &self,
         id: SessionId,
-        reader: &Scope,
-        text: &str,
-        limit: usize,
-    ) -> Result<Vec<Hit>, Error> {
+        Search { reader, text, limit, is_recall }: Search<'_>,
+    ) -> Result<Vec<T>, Error> {
         let Some(stream) = self.stream(&id).await? else { return Ok(Vec::new()) };
         let scopes = self.shelves(&stream, reader).await?;
-        mending(|| async {
+        let hits = mending(|| async {
             self.catch_up(&stream).await?;
             self.ask(&self.index, Query { text: text.into(), scopes: scopes.clone(), limit }).await
-        })
-        .await
+        });
+        hits.await?.into_iter().filter(|hit| !is_recall || hit.relevance >= RELEVANT).map(item).collect()
     }
 
     /// Does now what the next search would have to.

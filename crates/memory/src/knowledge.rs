@@ -12,7 +12,7 @@ use pawl_core::{
 use pawl_fetch::Web;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bounds, Error, Library, extract, feed, now};
+use crate::{Answered, Bounds, Error, Knowledge, Library, Search, extract, now};
 
 /// Documents in one append, so that an interrupted command keeps most of its work.
 const AT_ONCE: usize = 64;
@@ -35,17 +35,40 @@ pub struct Step {
     pub total: usize,
 }
 
-#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
+/// A passage of a document.
+#[deny(missing_docs)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
 pub struct Excerpt {
+    /// The document's path, URL or name.
     pub source: String,
+    /// Where in a text it starts, counted from 1.
     pub line: Option<usize>,
+    /// Likewise in a PDF.
     pub page: Option<usize>,
+    /// Its words.
     pub text: String,
+    /// Set if it may be an attacker's words: what a person is told that the session has read.
     pub taint: Option<String>,
 }
 
+#[deny(missing_docs)]
 impl Excerpt {
+    /// It taints the session that reads it.
+    pub fn new(source: impl Into<String>, text: impl Into<String>) -> Self {
+        let source = source.into();
+        let taint = Some(format!("the document {}", one_line(&source, 200)));
+        Self { source, line: None, page: None, text: text.into(), taint }
+    }
+
+    /// For words that no stranger can have written, which taint nothing.
+    #[must_use]
+    pub fn trusted(self) -> Self {
+        Self { taint: None, ..self }
+    }
+
     /// The file and the line or page; relative, if it lies in `folder`.
+    #[doc(hidden)]
     pub fn place(&self, folder: Option<&Path>) -> String {
         let path = Path::new(&self.source);
         let shown = folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path).display();
@@ -161,9 +184,8 @@ impl Library {
         query: &str,
         limit: usize,
     ) -> Result<Vec<Excerpt>, Error> {
-        let hits =
-            self.search_stream(SessionId::of_knowledge(&reader.principal), reader, query, limit).await?;
-        hits.into_iter().map(feed::item).collect()
+        let search = Search { reader, text: query, limit, is_recall: false };
+        self.search_stream(SessionId::of_knowledge(&reader.principal), search).await
     }
 
     /// Removes the document at a URL or an absolute path, or all under a folder. Says how many there were.
@@ -192,6 +214,14 @@ impl Library {
             unseen: own.map(|document| (document.source.clone(), document)).collect(),
             events: Vec::new(),
             tally: Added::default(),
+        })
+    }
+}
+
+impl Knowledge for Library {
+    fn search<'a>(&'a self, search: Search<'a>) -> Answered<'a, Vec<Excerpt>> {
+        Box::pin(async move {
+            Ok(self.search_stream(SessionId::of_knowledge(&search.reader.principal), search).await?)
         })
     }
 }

@@ -10,6 +10,7 @@ mod markdown;
 mod memory;
 mod recall;
 mod sessions;
+mod sources;
 mod tools;
 
 use std::sync::Arc;
@@ -29,10 +30,11 @@ pub use self::{
     markdown::write as as_markdown,
     memory::{Draft, Imported},
     sessions::Mention,
+    sources::{Answered, Knowledge, Memory, Search, Sources},
     tools::tools,
 };
 
-/// Making one opens nothing. The tools look for it in `cx.services`.
+/// pawl's own [`Memory`] and [`Knowledge`]. Making one opens nothing.
 pub struct Library {
     pub journal: Arc<dyn Journal>,
     /// Of memories and knowledge.

@@ -7,11 +7,12 @@ use pawl_core::{
     event::Event,
     id::SessionId,
     memory::{MAX_MEMORY, Note, Notebook, Scope, item_id},
+    secrets::Secrets,
     text::one_line,
 };
 use serde::Serialize;
 
-use crate::{Error, Library, feed, markdown, now};
+use crate::{Answered, Error, Library, Memory, Search, markdown, now};
 
 /// A memory that is yet to be written.
 #[derive(Default)]
@@ -34,6 +35,25 @@ pub(crate) struct Author<'a> {
     pub occasion: String,
 }
 
+impl Author<'_> {
+    pub fn id(&self) -> String {
+        item_id(&self.occasion)
+    }
+
+    /// `old` is the memory that the draft replaces.
+    pub fn note(self, draft: &Draft, old: Option<Note>, secrets: &Secrets) -> Result<Note, Error> {
+        let (id, text) = (self.id(), checked(&draft.text, secrets).map_err(Error::Input)?);
+        let (Self { scope, source, taint, .. }, day) = (self, draft.daily.then(today));
+        let mut note =
+            Note { id, text, source, taint, day, written: now(), scope: scope.clone(), supersedes: None };
+        if let Some(old) = old {
+            (note.scope, note.day, note.supersedes) = (old.scope, day.or(old.day), Some(old.id));
+        }
+        note.scope.project.take_if(|_| draft.global);
+        Ok(note)
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
     pub added: usize,
@@ -47,30 +67,24 @@ impl Library {
     /// A person's own words. Gives the id of the memory that holds them.
     pub async fn remember(&self, scope: &Scope, draft: Draft) -> Result<String, Error> {
         let occasion = format!("{} {}", now(), std::process::id());
-        self.write(Author { scope, source: "user".into(), taint: None, occasion }, draft).await
+        let old = match &draft.replaces {
+            Some(id) => Some(visible(&self.notebook(scope).await?, scope, id)?.clone()),
+            None => None,
+        };
+        let author = Author { scope, source: "user".into(), taint: None, occasion };
+        self.store(author.note(&draft, old, &self.secrets)?).await
     }
 
-    pub(crate) async fn write(&self, author: Author<'_>, draft: Draft) -> Result<String, Error> {
-        let Author { scope, source, taint, occasion } = author;
-        let (id, text) = (item_id(&occasion), self.checked(&draft.text).map_err(Error::Input)?);
-        let book = self.notebook(scope).await?;
-        if book.ever_held(&id) {
-            return Ok(id);
+    async fn store(&self, note: Note) -> Result<String, Error> {
+        let book = self.notebook(&note.scope).await?;
+        if book.ever_held(&note.id) {
+            return Ok(note.id);
         }
-        let mut note =
-            Note { id, text, source, taint, written: now(), scope: scope.clone(), ..Note::default() };
-        note.day = draft.daily.then(today);
-        if let Some(old) = draft.replaces {
-            let old = visible(&book, scope, &old)?;
-            (note.scope, note.day, note.supersedes) =
-                (old.scope.clone(), note.day.or(old.day), Some(old.id.clone()));
-        }
-        note.scope.project.take_if(|_| draft.global);
         if let Some(twin) = book.twin(&note).filter(|_| note.supersedes.is_none()) {
             return Ok(twin.id.clone());
         }
         let id = note.id.clone();
-        self.append(&SessionId::of_memory(&scope.principal), vec![Event::Remembered(note)]).await?;
+        self.append(&SessionId::of_memory(&note.scope.principal), vec![Event::Remembered(note)]).await?;
         Ok(id)
     }
 
@@ -79,18 +93,14 @@ impl Library {
         Ok(self.notebook(reader).await?.notes().filter(|note| note.scope.meets(reader)).cloned().collect())
     }
 
-    pub(crate) async fn memory(&self, reader: &Scope, id: &str) -> Result<Note, Error> {
-        visible(&self.notebook(reader).await?, reader, id).cloned()
-    }
-
     pub async fn search_memories(
         &self,
         reader: &Scope,
         query: &str,
         limit: usize,
     ) -> Result<Vec<Note>, Error> {
-        let hits = self.search_stream(SessionId::of_memory(&reader.principal), reader, query, limit).await?;
-        hits.into_iter().map(feed::item).collect()
+        let search = Search { reader, text: query, limit, is_recall: false };
+        self.search_stream(SessionId::of_memory(&reader.principal), search).await
     }
 
     /// Takes memories out of force, all or none. `by` is `user` or `session ID`.
@@ -114,8 +124,7 @@ impl Library {
         let (mut done, mut events, time) = (Imported::default(), Vec::new(), now());
         let mut used = HashSet::new();
         for markdown::Entry { line, text, details } in markdown::read(document)? {
-            let text = self
-                .checked(&text)
+            let text = checked(&text, &self.secrets)
                 .map_err(|why| Error::Input(format!("line {line}: {why}. Nothing was imported")))?;
             let scope = details.as_ref().map_or_else(
                 || scope.clone(),
@@ -165,17 +174,42 @@ impl Library {
     async fn notebook(&self, scope: &Scope) -> Result<Notebook, Error> {
         Ok(Notebook::fold(self.journal.read(&SessionId::of_memory(&scope.principal), 0, usize::MAX).await?))
     }
+}
 
-    fn checked(&self, text: &str) -> Result<String, String> {
-        let text = self.secrets.mask(text).trim().replace("\r\n", "\n").replace('\r', "\n").replace('\0', "");
-        match text.len() {
-            0 => Err("the memory is empty; give the words to remember".into()),
-            1..=MAX_MEMORY => Ok(text),
-            length => Err(format!(
-                "the memory has {length} bytes, and the limit is {} KiB; shorten it or split it",
-                MAX_MEMORY >> 10
-            )),
-        }
+impl Memory for Library {
+    fn write(&self, note: Note) -> Answered<'_, String> {
+        Box::pin(async { Ok(self.store(note).await?) })
+    }
+
+    fn list<'a>(&'a self, reader: &'a Scope) -> Answered<'a, Vec<Note>> {
+        Box::pin(async { Ok(self.memories(reader).await?) })
+    }
+
+    fn search<'a>(&'a self, search: Search<'a>) -> Answered<'a, Vec<Note>> {
+        Box::pin(async move {
+            Ok(self.search_stream(SessionId::of_memory(&search.reader.principal), search).await?)
+        })
+    }
+
+    fn forget<'a>(&'a self, note: &'a Note, by: &'a str) -> Answered<'a, ()> {
+        let event = Event::Forgotten { id: note.id.clone(), by: by.into() };
+        Box::pin(async { Ok(self.append(&SessionId::of_memory(&note.scope.principal), vec![event]).await?) })
+    }
+
+    fn may_hold<'a>(&'a self, reader: &'a Scope) -> Answered<'a, bool> {
+        Box::pin(async { Ok(self.stream(&SessionId::of_memory(&reader.principal)).await?.is_some()) })
+    }
+}
+
+fn checked(text: &str, secrets: &Secrets) -> Result<String, String> {
+    let text = secrets.mask(text).trim().replace("\r\n", "\n").replace('\r', "\n").replace('\0', "");
+    match text.len() {
+        0 => Err("the memory is empty; give the words to remember".into()),
+        1..=MAX_MEMORY => Ok(text),
+        length => Err(format!(
+            "the memory has {length} bytes, and the limit is {} KiB; shorten it or split it",
+            MAX_MEMORY >> 10
+        )),
     }
 }
 
@@ -188,10 +222,12 @@ fn is_id(text: &str) -> bool {
 }
 
 fn visible<'a>(book: &'a Notebook, reader: &Scope, id: &str) -> Result<&'a Note, Error> {
-    book.get(id.trim()).filter(|note| note.scope.meets(reader)).ok_or_else(|| {
-        Error::Input(format!(
-            "there is no memory `{}`; it may have been corrected or forgotten. A search gives the ids in force",
-            one_line(id, 80)
-        ))
-    })
+    book.get(id.trim()).filter(|note| note.scope.meets(reader)).ok_or_else(|| unknown(id))
+}
+
+pub(crate) fn unknown(id: &str) -> Error {
+    Error::Input(format!(
+        "there is no memory `{}`; it may have been corrected or forgotten. A search gives the ids in force",
+        one_line(id, 80)
+    ))
 }

@@ -1,14 +1,13 @@
 //! Chooses what a run starts with.
 
 use pawl_core::{
-    id::SessionId,
     machine::Transcript,
     memory::{Note, Recollection, Scope},
     tokens,
+    tool::ToolError,
 };
-use pawl_retrieval::{Hit, RELEVANT};
 
-use crate::{Error, Excerpt, Library, feed};
+use crate::{Excerpt, Search, Sources};
 
 const CANDIDATES: usize = 12;
 /// How much of a task is searched for, in bytes.
@@ -18,19 +17,19 @@ const FRAME: u64 = 4;
 /// A shorter start of an item says too little, in bytes.
 const LEAST: usize = 200;
 
-impl Library {
-    /// False where a recall surely finds nothing. It asks the journal alone.
+impl Sources {
+    /// False where a recall surely finds nothing.
     pub async fn can_recall(
         &self,
         reader: &Scope,
         memory_tokens: u64,
         knowledge_tokens: u64,
-    ) -> Result<bool, Error> {
-        Ok(memory_tokens > 0 && self.stream(&SessionId::of_memory(&reader.principal)).await?.is_some()
-            || knowledge_tokens > 0)
+    ) -> Result<bool, ToolError> {
+        Ok(knowledge_tokens > 0 || memory_tokens > 0 && self.memory.may_hold(reader).await?)
     }
 
-    /// The memories and passages that bear on `task`, each kind within its budget, less those in `transcript`.
+    /// The memories and passages that bear on `task`, each kind within its budget, less those in `transcript`. With why
+    /// any source gave nothing.
     pub async fn recall(
         &self,
         reader: &Scope,
@@ -38,22 +37,21 @@ impl Library {
         transcript: &Transcript,
         memory_tokens: u64,
         knowledge_tokens: u64,
-    ) -> Result<Vec<Recollection>, Error> {
-        let query = &task[..task.floor_char_boundary(QUERY)];
-        let relevant = async |stream, budget| -> Result<Vec<Hit>, Error> {
-            if budget == 0 {
-                return Ok(Vec::new());
-            }
-            let hits = self.search_stream(stream, reader, query, CANDIDATES).await?;
-            Ok(hits.into_iter().filter(|hit| hit.relevance >= RELEVANT).collect())
+    ) -> (Vec<Recollection>, Vec<ToolError>) {
+        let search = Search {
+            reader,
+            text: &task[..task.floor_char_boundary(QUERY)],
+            limit: CANDIDATES,
+            is_recall: true,
         };
-        let notes = relevant(SessionId::of_memory(&reader.principal), memory_tokens).await?;
-        let passages = relevant(SessionId::of_knowledge(&reader.principal), knowledge_tokens).await?;
-        let notes = notes.into_iter().map(|hit| feed::item(hit).map(of_note));
-        let passages = passages.into_iter().map(|hit| feed::item(hit).map(|found| of_excerpt(found, reader)));
-        let mut chosen = within(notes.collect::<Result<_, _>>()?, memory_tokens, transcript);
-        chosen.extend(within(passages.collect::<Result<_, _>>()?, knowledge_tokens, transcript));
-        Ok(chosen)
+        let notes = if memory_tokens > 0 { self.memories(search).await } else { Ok(Vec::new()) };
+        let (passages, mut faults) =
+            if knowledge_tokens > 0 { self.passages(search).await } else { Default::default() };
+        let notes = notes.map_err(|fault| faults.push(fault)).unwrap_or_default();
+        let mut chosen = within(notes.into_iter().map(of_note).collect(), memory_tokens, transcript);
+        let passages = passages.into_iter().map(|found| of_excerpt(found, reader));
+        chosen.extend(within(passages.collect(), knowledge_tokens, transcript));
+        (chosen, faults)
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use pawl_core::{
     event::{EffectClass, Intent},
-    memory::Recollection,
+    memory::{Note, Recollection},
     policy::{Assessment, Tier},
     tool::{Output, Tool, ToolContext, ToolError, erase},
     toolbox::Entry,
@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Draft, Library,
-    memory::{Author, today},
+    Draft, Search, Sources,
+    memory::{Author, today, unknown},
     recall::{of_excerpt, of_note},
 };
 
@@ -94,7 +94,16 @@ impl Tool for MemoryWrite {
         let occasion = format!("{} {} {}", cx.session, cx.run, cx.seq);
         let author = Author { scope: &cx.scope, source: source(cx), taint: cx.taint.clone(), occasion };
         let replaces = replaces.filter(|id| !id.trim().is_empty());
-        let id = library(cx)?.write(author, Draft { text, daily, replaces, global }).await?;
+        let Sources { memory, secrets, .. } = sources(cx)?;
+        let old = match &replaces {
+            Some(id) => memory.get(&cx.scope, id.trim()).await?,
+            None => None,
+        };
+        let id = match (&replaces, &old) {
+            // An attempt that a crash has hidden may have replaced it.
+            (Some(id), None) => memory.get(&cx.scope, &author.id()).await?.ok_or_else(|| unknown(id))?.id,
+            _ => memory.write(author.note(&Draft { text, daily, replaces, global }, old, secrets)?).await?,
+        };
         Ok(Output::text(format!("remembered as {id}")))
     }
 }
@@ -109,7 +118,7 @@ impl Tool for MemorySearch {
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
-        let found = library(cx)?.search_memories(&cx.scope, &self.query, FOUND).await?;
+        let found = sources(cx)?.memories(search(cx, &self.query)).await?;
         let shortened = found.into_iter().map(of_note).map(|mut item| {
             if item.text.len() > SHOWN {
                 item.text.truncate(item.text.floor_char_boundary(SHOWN));
@@ -137,10 +146,14 @@ impl Tool for MemoryGet {
             other => Date::strptime("%Y-%m-%d", other).ok(),
         };
         let notes = match day {
-            Some(_) => {
-                library(cx)?.memories(&cx.scope).await?.into_iter().filter(|note| note.day == day).collect()
-            }
-            None => vec![library(cx)?.memory(&cx.scope, &self.id).await?],
+            Some(_) => sources(cx)?
+                .memory
+                .list(&cx.scope)
+                .await?
+                .into_iter()
+                .filter(|note| note.day == day)
+                .collect(),
+            None => vec![held(cx, &self.id).await?],
         };
         Ok(listed(notes.into_iter().map(of_note), "That day has no notes."))
     }
@@ -156,16 +169,17 @@ impl Tool for MemoryDelete {
     }
 
     async fn prepare(&self, cx: &ToolContext) -> Result<Intent, ToolError> {
-        library(cx)?.memory(&cx.scope, &self.id).await?;
+        held(cx, &self.id).await?;
         Ok(Intent::default())
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
-        match library(cx)?.forget(&cx.scope, &[self.id], &source(cx)).await {
-            // It was there before the call started, so it went in an attempt that a crash has hidden.
-            Ok(()) | Err(crate::Error::Input(_)) => Ok(Output::text("forgotten")),
-            Err(error) => Err(error.into()),
+        let memory = &sources(cx)?.memory;
+        // It was there before the call started, so if it is gone, it went in an attempt that a crash has hidden.
+        if let Some(note) = memory.get(&cx.scope, self.id.trim()).await? {
+            memory.forget(&note, &source(cx)).await?;
         }
+        Ok(Output::text("forgotten"))
     }
 }
 
@@ -179,13 +193,27 @@ impl Tool for KnowledgeSearch {
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
-        let found = library(cx)?.search_knowledge(&cx.scope, &self.query, FOUND).await?;
-        Ok(listed(found.into_iter().map(|found| of_excerpt(found, &cx.scope)), "No document matches."))
+        let (found, faults) = sources(cx)?.passages(search(cx, &self.query)).await;
+        if let Some(fault) = faults.first().filter(|_| found.is_empty()) {
+            return Err(fault.clone());
+        }
+        let mut output =
+            listed(found.into_iter().map(|found| of_excerpt(found, &cx.scope)), "No document matches.");
+        output.text.extend(faults.iter().map(|fault| format!("\n\n[One source was not searched: {fault}]")));
+        Ok(output)
     }
 }
 
-fn library(cx: &ToolContext) -> Result<&Library, ToolError> {
+fn sources(cx: &ToolContext) -> Result<&Sources, ToolError> {
     cx.services.get().ok_or_else(|| ToolError::new("this program keeps no memory"))
+}
+
+fn search<'a>(cx: &'a ToolContext, text: &'a str) -> Search<'a> {
+    Search { reader: &cx.scope, text, limit: FOUND, is_recall: false }
+}
+
+async fn held(cx: &ToolContext, id: &str) -> Result<Note, ToolError> {
+    Ok(sources(cx)?.memory.get(&cx.scope, id.trim()).await?.ok_or_else(|| unknown(id))?)
 }
 
 fn source(cx: &ToolContext) -> String {

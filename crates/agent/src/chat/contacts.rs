@@ -26,6 +26,16 @@ pub struct Contact {
     pub principal: String,
 }
 
+/// As whom a person is let in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pairing {
+    /// With all of the agent's tools and the owner's memories, and the right to approve.
+    Owner,
+    /// With the channel's `guest_tools`, and sessions and memories of their own. Their words taint.
+    Guest,
+}
+
 /// A person's id as the service sends it. People write telephone numbers in many ways.
 pub(crate) fn handle(channel: &ChannelSettings, id: &str) -> Handle {
     let digits = id.replace([' ', '-', '(', ')', '.', '+', '\u{a0}'], "");
@@ -101,6 +111,21 @@ impl Pawl {
             let why = format!("the owner has no direct chat on {channel}; write to the bot, and run `pawl channels pair CODE`");
             Error::new(ErrorKind::NotFound, why)
         })
+    }
+
+    /// Lets in the stranger whom a chat channel has given this code, and gives them as `CHANNEL:ID`.
+    pub async fn pair(&self, code: &str, role: Pairing) -> Result<String, Error> {
+        let principal = match role {
+            Pairing::Owner => OWNER,
+            Pairing::Guest => GUEST,
+        };
+        let Handle { channel, id, .. } = self.pair_chat(code, Some(principal)).await?.0.who;
+        Ok(format!("{channel}:{id}"))
+    }
+
+    /// Shuts out someone whom [`Self::pair`] has let in.
+    pub async fn unpair(&self, who: &str) -> Result<(), Error> {
+        self.unpair_chat(who).await.map(drop)
     }
 
     /// Lets in whoever was given this code, as `principal` or a guest. By default the first on a channel is the owner.

@@ -10,6 +10,6 @@ mod setup;
 
 pub(crate) use self::post::words;
 pub use self::{
-    contacts::Contact,
+    contacts::{Contact, Pairing},
     setup::{ChannelInfo, Checked, GUIDES, is_secret},
 };

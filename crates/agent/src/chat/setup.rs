@@ -61,6 +61,15 @@ pub struct Checked {
 impl Pawl {
     /// It connects to nothing yet.
     pub(crate) fn adapter(&self, channel: &ChannelSettings) -> Result<Arc<dyn Channel>, Fault> {
+        let name = &channel.account.name;
+        if channel.service == pawl_config::PROGRAM {
+            let none = || {
+                Fault::Auth(format!(
+                    "only a program that gives `{name}` to `Builder::channel` can connect it"
+                ))
+            };
+            return self.parts.channels.get(name).cloned().ok_or_else(none);
+        }
         let sources = self.sources.clone();
         let builder = move || {
             pawl_models::http1_builder(&|name| sources.env.get(name).cloned())

@@ -84,7 +84,7 @@ struct Shared {
     tasks: Mutex<JoinSet<()>>,
     started: jiff::Timestamp,
     /// In a cluster, a worker holds the daemon's lease only while it leads.
-    _lease: Option<Box<dyn Lease>>,
+    lease: Mutex<Option<Box<dyn Lease>>>,
     /// Whether it does what only one process may.
     is_leading: AtomicBool,
     cluster: Option<ClusterSettings>,
@@ -113,8 +113,12 @@ impl Builder {
     /// Takes this journal's one place for a daemon, unless it is a cluster's. It does nothing before [`Daemon::start`].
     #[doc(hidden)]
     pub async fn daemon(self) -> Result<Daemon, Error> {
-        let builder = self.host(Arc::new(Log)).device("daemon");
-        let loaded = Loaded::first(&builder).await?;
+        self.host(Arc::new(Log)).device("daemon").into_daemon().await
+    }
+
+    /// Likewise, with the host and the device that it has.
+    pub(crate) async fn into_daemon(self) -> Result<Daemon, Error> {
+        let loaded = Loaded::first(&self).await?;
         let (cluster, journal) = (loaded.pawl.settings.cluster.clone(), loaded.pawl.journal().await?);
         let lease = match cluster {
             Some(_) => None,
@@ -133,7 +137,7 @@ impl Builder {
             Default::default();
         let [has_deliveries, wants_sweep, wants_reload] = [true, true, false].map(AtomicBool::new);
         Ok(Daemon(Arc::new(Shared {
-            builder,
+            builder: self,
             loaded: Mutex::new(loaded),
             reloading,
             access,
@@ -153,7 +157,7 @@ impl Builder {
             tasks,
             started: now(),
             is_leading: lease.is_some().into(),
-            _lease: lease,
+            lease: Mutex::new(lease),
             cluster,
             member: OnceLock::new(),
         })))
@@ -161,8 +165,15 @@ impl Builder {
 }
 
 impl Daemon {
-    /// Goes on with what was interrupted, and with all that comes.
+    /// For a process that is nothing but the daemon, and so may give its memory back.
     pub async fn start(&self) -> Result<(), Error> {
+        self.start_work().await?;
+        lock(&self.0.tasks).spawn(self.clone().shed_memory_at_rest());
+        Ok(())
+    }
+
+    /// Goes on with what was interrupted, and with all that comes.
+    pub(crate) async fn start_work(&self) -> Result<(), Error> {
         let (pawl, shared) = (self.current(), Arc::downgrade(&self.0));
         let rings = pawl
             .store()
@@ -182,7 +193,6 @@ impl Daemon {
         tasks.spawn(self.clone().ask_in_chats());
         tasks.spawn(self.clone().answer_rings(rings));
         tasks.spawn(self.clone().keep_time());
-        tasks.spawn(self.clone().shed_memory_at_rest());
         if self.is_leading() {
             self.spawn_duties(&mut tasks);
         }
@@ -216,6 +226,7 @@ impl Daemon {
         self.interrupt_runs().await;
         lock(&self.0.tasks).abort_all();
         self.current().leave().await;
+        lock(&self.0.lease).take();
     }
 
     /// With the settings as the files have them now, or else the last good ones.

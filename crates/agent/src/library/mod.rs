@@ -4,4 +4,6 @@ pub mod blocking;
 pub mod events;
 pub mod parts;
 pub mod scripted;
+pub mod serving;
+mod shield;
 pub mod step;

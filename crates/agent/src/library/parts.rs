@@ -2,13 +2,15 @@
 
 use std::{
     any::Any,
+    collections::BTreeMap,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use pawl_config::Flag;
+use pawl_config::{Flag, Settings};
 use pawl_core::{
     BoxFuture,
+    channel::Channel,
     journal::Journal,
     model::Model,
     retrieval::Embedder,
@@ -17,7 +19,10 @@ use pawl_core::{
     tool::{AnyTool, Tool, erase},
     toolbox::{Entry, Toolbox},
 };
+use pawl_flow::Planner;
+use pawl_memory::{Knowledge, Memory};
 
+use super::shield::{Shielded, caught};
 use crate::{Builder, Error, Pawl, lock};
 
 /// A bundle of parts with a start and a stop, such as the tools of one service and its connection.
@@ -28,7 +33,7 @@ pub trait Plugin: Send + Sync {
     /// Adds its tools, services and other parts.
     fn register(&self, builder: Builder) -> Builder;
 
-    /// Called by [`Builder::build`], in the order of adding. After an error, those that have started are stopped.
+    /// Called by [`Builder::build`] or [`Builder::serve`], in the order of adding. After an error or a panic, those that have started are stopped.
     fn start<'a>(&'a self, _pawl: &'a Pawl) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
@@ -46,6 +51,10 @@ pub(crate) struct Parts {
     pub services: Services,
     pub models: Vec<Arc<dyn Model>>,
     pub embedder: Option<Arc<dyn Embedder>>,
+    pub memory: Option<Arc<dyn Memory>>,
+    pub knowledge: Vec<Arc<dyn Knowledge>>,
+    /// By name, in lower case.
+    pub channels: BTreeMap<String, Arc<dyn Channel>>,
     pub journal: Option<Arc<dyn Journal>>,
     pub home: Option<PathBuf>,
     pub settings: Option<String>,
@@ -70,13 +79,37 @@ impl Builder {
 
     /// Adds a model. The first is the default, and the settings can name any by its id.
     pub fn model(mut self, model: impl Model + 'static) -> Self {
-        self.parts.models.push(Arc::new(model));
+        self.parts.models.push(Arc::new(Shielded(model)));
         self
     }
 
     /// Has memory, documents and sessions searched by meaning too, in place of any embedder of the settings.
     pub fn embedder(mut self, embedder: impl Embedder + 'static) -> Self {
-        self.parts.embedder = Some(Arc::new(embedder));
+        self.parts.embedder = Some(Arc::new(Shielded(embedder)));
+        self
+    }
+
+    /// Keeps memories there, in place of the journal. It serves recall and the memory tools.
+    pub fn memory(mut self, memory: impl Memory + 'static) -> Self {
+        self.parts.memory = Some(Arc::new(Shielded(memory)));
+        self
+    }
+
+    /// Adds a source to the documents that `knowledge_search` and recall look in.
+    pub fn knowledge(mut self, source: impl Knowledge + 'static) -> Self {
+        self.parts.knowledge.push(Arc::new(Shielded(source)));
+        self
+    }
+
+    /// Has it make the plans of [`Task::direct`](crate::Task::direct) and [`Task::plan_first`](crate::Task::plan_first).
+    pub fn planner(self, planner: impl Planner + 'static) -> Self {
+        self.service(Arc::new(Shielded(planner)) as Arc<dyn Planner>)
+    }
+
+    /// Adds a chat channel, which [`Self::serve`] connects. `[channels.NAME]` in the settings says who may write, and
+    /// needs no token. Without it, everyone must be [paired](Pawl::pair).
+    pub fn channel(mut self, name: &str, channel: impl Channel + 'static) -> Self {
+        self.parts.channels.insert(name.to_lowercase(), Arc::new(Shielded(channel)));
         self
     }
 
@@ -123,14 +156,33 @@ impl Parts {
         model.into_iter().chain(instructions).map(|(name, key, value)| Flag { name, key, value })
     }
 
+    pub fn channel_names(&self) -> Result<Vec<String>, Error> {
+        if let Some(name) = self.channels.keys().find(|name| !is_name(name, 32)) {
+            let name = one_line(name, 80);
+            return Err(Error::usage(format!(
+                "{name:?} is no name for a channel; use 1 to 32 letters, digits, `_` and `-`"
+            )));
+        }
+        Ok(self.channels.keys().cloned().collect())
+    }
+
+    /// What can't work with these settings.
+    pub fn check(&self, settings: &Settings) -> Result<(), Error> {
+        // Drawn memories are committed with the run's end, which only the journal can do.
+        match settings.agents.iter().find(|(_, agent)| agent.draw_memories && self.memory.is_some()) {
+            Some((name, _)) => Err(Error::usage(format!(
+                "`draw_memories` under [agents.{name}] needs pawl's own memory, and the program has given another; turn it off"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// No name may be taken twice, lest a rule that is meant for one tool let another run.
     pub fn add_tools(&self, mut tools: Toolbox) -> Result<Toolbox, Error> {
         let shown = self.tools.iter().map(|tool| (tool, true));
         for (tool, is_shown) in shown.chain(self.steps.iter().map(|step| (step, false))) {
             let name = tool.name();
-            if !(1..=64).contains(&name.len())
-                || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-            {
+            if !is_name(name, 64) {
                 return Err(Error::usage(format!(
                     "{:?} is no name for a tool; use 1 to 64 letters, digits, `_` and `-`",
                     one_line(name, 80)
@@ -149,10 +201,22 @@ impl Parts {
     }
 }
 
+fn is_name(name: &str, longest: usize) -> bool {
+    (1..=longest).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
 impl Pawl {
-    pub(crate) async fn start_plugins(&self) -> Result<(), Error> {
+    /// Checks the names of the program's tools, and starts the exporters and the plugins.
+    pub(crate) async fn start(&self) -> Result<(), Error> {
+        if !(self.parts.tools.is_empty() && self.parts.steps.is_empty()) {
+            self.parts.add_tools(crate::toolset::builtin(&self.settings).collect())?;
+        }
+        self.start_exporters();
         for plugin in &self.parts.plugins {
-            if let Err(why) = plugin.start(self).await {
+            if let Err(why) =
+                caught(|| plugin.start(self)).await.unwrap_or_else(|| Err("it has panicked".into()))
+            {
                 self.stop_plugins().await;
                 return Err(Error::usage(format!("the plugin `{}` did not start: {why}", plugin.name())));
             }
@@ -164,7 +228,9 @@ impl Pawl {
     pub(crate) async fn stop_plugins(&self) {
         let started = std::mem::take(&mut *lock(&self.started));
         for plugin in started.iter().rev() {
-            plugin.stop().await;
+            if caught(|| plugin.stop()).await.is_none() {
+                self.host.notice(&format!("the plugin `{}` has panicked while it stopped", plugin.name()));
+            }
         }
     }
 }

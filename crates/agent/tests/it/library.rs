@@ -1,9 +1,9 @@
 use std::sync::{Arc, Mutex};
 
 use pawl_agent::{
-    BoxFuture, Builder, EffectClass, ErrorKind, Filter, Output, Pawl, Plugin, Task, Tier, Tool, ToolContext,
-    ToolError,
-    model::{Embedded, Embedder, Purpose},
+    BoxFuture, Builder, EffectClass, ErrorKind, Filter, Output, Pawl, Plugin, Step, Task, Tier, Tool,
+    ToolContext, ToolError, Workflow,
+    model::{Embedded, Embedder, Model, ModelError, Purpose, Reply, Request, Sink},
     testing::{MemoryJournal, ScriptedModel},
 };
 use schemars::JsonSchema;
@@ -11,14 +11,14 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
 
-fn builder(folder: &TempDir, model: &ScriptedModel) -> Builder {
+pub fn builder(folder: &TempDir, model: &ScriptedModel) -> Builder {
     let builder = Pawl::builder().environment([]).directory(folder.path()).home(folder.path().join("home"));
     builder.journal(Arc::new(MemoryJournal::default())).model(model.clone())
 }
 
 /// Read a customer's letter.
 #[derive(Deserialize, JsonSchema)]
-struct Letter {}
+pub struct Letter {}
 
 impl Tool for Letter {
     const NAME: &str = "letter";
@@ -33,7 +33,7 @@ impl Tool for Letter {
 
 /// Post something.
 #[derive(Deserialize, JsonSchema)]
-struct Post {
+pub struct Post {
     text: String,
 }
 
@@ -162,6 +162,7 @@ async fn plugins_stop_in_reverse_and_once_also_when_one_fails_to_start() {
         }
         fn start<'a>(&'a self, _: &'a Pawl) -> BoxFuture<'a, Result<(), String>> {
             self.1.lock().unwrap().push_str(self.0);
+            assert_ne!(self.0, "y");
             Box::pin(async { if self.0 == "x" { Err("no".into()) } else { Ok(()) } })
         }
         fn stop(&self) -> BoxFuture<'_, ()> {
@@ -175,8 +176,10 @@ async fn plugins_stop_in_reverse_and_once_also_when_one_fails_to_start() {
     let pawl = two.clone().build().await.unwrap();
     pawl.leave().await;
     pawl.leave().await;
-    assert!(two.plugin(Noting("x", log.clone())).build().await.is_err());
-    assert_eq!(*log.lock().unwrap(), "abBAabxBA");
+    for name in ["x", "y"] {
+        assert!(two.clone().plugin(Noting(name, log.clone())).build().await.is_err());
+    }
+    assert_eq!(*log.lock().unwrap(), "abBAabxBAabyBA");
 }
 
 #[tokio::test]
@@ -203,4 +206,55 @@ async fn memories_are_found_by_a_programs_embedder_and_a_session_can_be_deleted(
     let session = written.session.unwrap();
     pawl.delete_session(&session).await.unwrap();
     assert_eq!(pawl.resume(&session).await.err().unwrap().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
+async fn a_model_that_panics_is_passed_over_and_an_embedder_that_panics_leaves_the_keywords() {
+    struct Broken;
+    impl Model for Broken {
+        fn id(&self) -> &str {
+            "broken/model"
+        }
+        fn reply<'a>(&'a self, _: Request<'a>, _: Sink<'a>) -> BoxFuture<'a, Result<Reply, ModelError>> {
+            panic!("no reply")
+        }
+    }
+    impl Embedder for Broken {
+        fn name(&self) -> &str {
+            "broken"
+        }
+        fn embed<'a>(&'a self, _: &'a [String], _: Purpose) -> Embedded<'a> {
+            Box::pin(async { panic!("no vector") })
+        }
+    }
+    let (folder, spare) = (TempDir::new().unwrap(), ScriptedModel::default().says("Here."));
+    let builder = Pawl::builder().environment([]).directory(folder.path()).home(folder.path().join("home"));
+    let builder = builder.model(Broken).embedder(Broken);
+    let alone = builder.clone().build().await.unwrap();
+    alone.run(Task::call("memory_write", json!({ "text": "Ann has a puppy" }))).await.unwrap();
+    let failed = alone.run("Ann has a puppy?").await.unwrap().answer().unwrap_err().to_string();
+    assert!(failed.contains("the program's model has panicked"), "{failed}");
+
+    let builder = builder.model(spare.clone()).settings("[model]\nfallbacks = ['scripted/model']");
+    assert_eq!(
+        builder.build().await.unwrap().run("Has Ann a puppy?").await.unwrap().answer().unwrap(),
+        "Here."
+    );
+    assert!(format!("{:?}", spare.requests()).contains("Ann has a puppy"));
+}
+
+#[tokio::test]
+async fn a_steps_value_has_its_fields_whatever_they_are_named_and_no_known_secret() {
+    const KEY: &str = "sk-0123456789abcdef";
+    let folder = TempDir::new().unwrap();
+    let work = |Letter {}, _| async { Ok(json!({ "answer": 42, "exit": "north", "key": KEY })) };
+    let builder = builder(&folder, &ScriptedModel::default()).settings(format!("[model]\napi_key = '{KEY}'"));
+    let pawl = builder.step("look", Tier::T0, EffectClass::Read, work).build().await.unwrap();
+    let mut events = pawl.subscribe(Filter::default());
+    let workflow = Workflow::new("w")
+        .step("a", Step::tool("look", json!({})))
+        .output("{{ steps.a.value.answer + 1 }} {{ steps.a.value.exit }}");
+    assert_eq!(pawl.run(Task::workflow(workflow, "")).await.unwrap().answer().unwrap(), "43 north");
+    let journaled = json!(events.take()).to_string();
+    assert!(journaled.contains("north") && !journaled.contains(KEY), "{journaled}");
 }

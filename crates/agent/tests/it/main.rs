@@ -1,4 +1,5 @@
 //! The library, through its documented items alone.
 
 mod examples;
+mod extensions;
 mod library;

@@ -14,6 +14,7 @@ pub mod errand {
     pub const ASK: &str = "step_ask";
     pub const WAIT: &str = "step_wait";
     pub const CHECK: &str = "step_check";
+    pub const PLAN: &str = "step_plan";
     pub const SHELL: &str = "shell";
 }
 

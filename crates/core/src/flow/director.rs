@@ -1,4 +1,4 @@
-//! Has a model plan a task as a graph, checks the plan, and plans again when it fails.
+//! Has a task planned as a graph, checks the plan, and plans again when it fails.
 //!
 //! Invariant: no word of a plan is read as a template, and a step that has succeeded does not run again.
 
@@ -12,20 +12,20 @@ use serde_json::{Value, json};
 
 use super::{
     Action, Flow, Member, PlanStep, Planned, Step,
-    desk::{Desk, Order},
+    desk::{Desk, Order, errand},
     report::{Fault, Report},
     template::{Results, as_text, literal},
 };
 use crate::{
     compaction::cut,
-    delegation::{Brief, Role},
     event::Finished,
     model::ErrorKind,
     text::{did_you_mean, one_line},
 };
 
-const MAX_PLAN: usize = 40;
-/// How often a plan that can't run goes back to the model.
+/// The most steps in one plan.
+pub const MAX_PLAN: usize = 40;
+/// How often a plan that can't run goes back to the planner.
 const MAX_REPAIRS: u32 = 2;
 /// How many bytes of a finished step's output the planner sees.
 const SHOWN: usize = 2000;
@@ -36,6 +36,36 @@ const LABEL: &str = "plan";
 pub struct Means {
     pub agents: Vec<Member>,
     pub commands: bool,
+}
+
+/// What a planner is asked.
+#[deny(missing_docs)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// With its goal, if it has one.
+    pub task: String,
+    /// Whether the steps are only a list that the agent is given with the task. Otherwise pawl runs them.
+    pub is_outline: bool,
+    /// Those that a step may name.
+    pub agents: Vec<Member>,
+    /// Whether a step may be a command.
+    pub commands: bool,
+    /// The plan that has run before, if there was one.
+    pub last_plan: Vec<PlanStep>,
+    /// Why that did not do.
+    pub failure: Option<String>,
+    /// The outputs of the steps that have succeeded, by name and cut to 2 KB. New steps may come after them.
+    pub done: BTreeMap<String, String>,
+    /// Why the plan that was just given can't run.
+    pub flaw: Option<String>,
+}
+
+impl Assignment {
+    fn order(&self) -> Option<Order> {
+        Some(Order::tool(errand::PLAN, json!(self), None))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,50 +82,25 @@ pub(super) struct Director {
 
 impl Director {
     pub fn ask(&self, task: &str, means: &Means, flaw: Option<&str>, desk: &mut Desk) {
-        let mut text = format!(
-            "Plan this task as a few steps. Do not carry it out.\n<task>\n{task}\n</task>\n\
-             A step has a `name` and one of: `prompt`, a job for an agent with tools, who is shown the task too; {}\
-             `ask`, a question for the user, only if there is no other way. `after` names the steps that must finish \
-             first, whose outputs an agent is shown. Steps that don't wait for one another run side by side. \
-             The last step's output is the answer to the task. Give your `confidence` from 0 to 1, and your `doubts`.\n",
-            if means.commands { "`run`, a bash command, which must succeed; " } else { "" }
-        );
-        if !means.agents.is_empty() {
-            text += "A `prompt` step may name its `agent`:\n";
-            text.extend(means.agents.iter().map(Member::line));
-        }
-        if let Some(because) = &self.because {
-            text += &format!("The last plan was: {}\nIt failed: {because}\n", json!(self.steps));
-        }
-        if !self.done.is_empty() {
-            text += "These steps are done. Give only new ones, which may be `after` these:\n";
-            for name in self.done.keys() {
-                let mut output = output_of(&self.results, name);
-                cut(&mut output, SHOWN, "left out");
-                text += &format!("<step name=\"{name}\">\n{output}\n</step>\n");
-            }
-        }
-        text.extend(flaw.map(|flaw| format!("You gave a plan that can't run: {flaw}\n")));
-        let words = json!({ "type": "string" });
-        let list = json!({ "type": "array", "items": words });
-        let step = json!({
-            "type": "object",
-            "properties": { "name": words, "prompt": words, "agent": words, "run": words, "ask": words, "after": list },
-            "required": ["name"],
-        });
-        let schema = json!({
-            "type": "object",
-            "properties": {
-                "steps": { "type": "array", "items": step, "minItems": 1, "maxItems": MAX_PLAN },
-                "doubts": list,
-                "confidence": { "type": "number", "minimum": 0, "maximum": 1 },
-            },
-            "required": ["steps", "doubts", "confidence"],
-        });
-        desk.start(LABEL, None, self.repairs + 1, Some(planner(text, schema)));
+        let shown = |name: &String| {
+            let mut output = output_of(&self.results, name);
+            cut(&mut output, SHOWN, "left out");
+            (name.clone(), output)
+        };
+        let assignment = Assignment {
+            task: task.into(),
+            is_outline: false,
+            agents: means.agents.clone(),
+            commands: means.commands,
+            last_plan: self.steps.clone(),
+            failure: self.because.clone(),
+            done: self.done.keys().map(shown).collect(),
+            flaw: flaw.map(String::from),
+        };
+        desk.start(LABEL, None, self.repairs + 1, assignment.order());
     }
 
-    /// `None` while the model mends its plan.
+    /// `None` while the planner mends its plan.
     pub fn on_plan(
         &mut self,
         finished: &Finished,
@@ -256,21 +261,14 @@ fn output_of(results: &Results, name: &str) -> String {
     results.0.get(name).and_then(|fields| fields.0.get("output")).map(as_text).unwrap_or_default()
 }
 
-fn planner(text: String, schema: Value) -> Order {
-    Order::agent(
-        &Brief { schema: Some(schema), role: Some(Role::Planner), attach: true, ..Brief::new(text) },
-        None,
-    )
-}
-
 /// Asks for the list of steps that goes with an ordinary run.
 pub(super) fn ask_for_outline(task: &str, desk: &mut Desk) {
-    let steps =
-        json!({ "type": "array", "items": { "type": "string" }, "minItems": 1, "maxItems": MAX_PLAN });
-    let schema = json!({ "type": "object", "properties": { "steps": steps }, "required": ["steps"] });
-    let text =
-        format!("List the few steps by which to do this task. Do not carry it out.\n<task>\n{task}\n</task>");
-    desk.start(LABEL, None, 1, Some(planner(text, schema)));
+    desk.start(
+        LABEL,
+        None,
+        1,
+        Assignment { task: task.into(), is_outline: true, ..Assignment::default() }.order(),
+    );
 }
 
 /// `None` if there is none, and the run goes on without.

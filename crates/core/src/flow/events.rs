@@ -91,19 +91,26 @@ pub struct Planned {
     pub kept: Vec<String>,
 }
 
-/// It has one of `prompt`, `run` and `ask`.
+/// A step of a plan. It has one of `prompt`, `run` and `ask`, and none of them is read as a template.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct PlanStep {
+    /// Up to 64 letters, digits and `_`.
     pub name: String,
+    /// A job for an agent, who is shown the task too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
+    /// Who does that job, if not the run's own agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// A bash command, which must succeed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// A question for the user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask: Option<String>,
+    /// The steps that must finish first, whose outputs an agent is shown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
 }

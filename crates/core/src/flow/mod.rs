@@ -19,7 +19,7 @@ mod trial;
 pub use self::{
     definition::{Action, Flow, MAX_CONCURRENCY, MAX_ITEMS, Route, Step},
     desk::errand,
-    director::Means,
+    director::{Assignment, MAX_PLAN, Means},
     events::{Judged, Mark, PlanStep, Planned, Post, Ruling, Score, StepFinished, StepStarted},
     goal::{Check, Criterion, Goal},
     quoting::check_command,

@@ -30,13 +30,17 @@ pub struct Team {
 }
 
 /// An agent, and what it is for.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Member {
+    /// As the settings have it.
     pub name: String,
+    /// Its description.
     pub role: String,
 }
 
 impl Member {
+    #[doc(hidden)]
     pub fn line(&self) -> String {
         format!("- {} {}", self.name, one_line(&self.role, 300)).trim_end().to_owned() + "\n"
     }

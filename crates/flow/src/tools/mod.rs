@@ -1,5 +1,6 @@
 //! The tools with which runs hand work to children, write to one another, and take the steps of a workflow.
 
+mod plan;
 mod post;
 mod sessions;
 mod spawn;
@@ -40,6 +41,7 @@ pub fn of_members() -> [Entry; 2] {
 pub fn of_errands() -> Vec<Arc<dyn AnyTool>> {
     vec![
         erase::<spawn::StepAgent>(),
+        erase::<plan::StepPlan>(),
         erase::<steps::StepAsk>(),
         erase::<steps::StepWait>(),
         erase::<steps::StepCheck>(),

@@ -202,7 +202,11 @@ impl<'a> Merger<'a> {
             return Ok(Vec::new());
         }
         let text = self.draft.text();
-        pawl_config::load_as_if(&self.vault.sources, Some(&text)).map_err(|error| error.to_string())?;
+        pawl_config::load(&pawl_config::Sources {
+            settings: Some(text.clone()),
+            ..self.vault.sources.clone()
+        })
+        .map_err(|error| error.to_string())?;
         let settings = File { path: self.draft.path, was: self.was, text, is_secret: false };
         Ok(self.vault.file(&self.here.settings.home)?.into_iter().chain([settings]).collect())
     }

@@ -8,7 +8,7 @@ use pawl_core::{
     memory::{Recollection, Scope, item_id},
 };
 use pawl_engine::Engine;
-use pawl_memory::{Added, Bounds, Library, Step};
+use pawl_memory::{Added, Bounds, Knowledge, Library, Sources, Step};
 use pawl_retrieval::Index;
 
 use crate::{Error, ErrorKind, Pawl};
@@ -19,7 +19,17 @@ impl Pawl {
         self.library_with(&self.settings).await
     }
 
-    pub(crate) async fn library_with(&self, settings: &Settings) -> Result<Library, Error> {
+    /// What a run's tools and its recall work with.
+    pub(crate) async fn sources_of_memory(&self, settings: &Settings) -> Result<Sources, Error> {
+        let own = Arc::new(self.library_with(settings).await?);
+        Ok(Sources {
+            secrets: own.secrets.clone(),
+            memory: self.parts.memory.clone().unwrap_or_else(|| own.clone()),
+            knowledge: [&[own as Arc<dyn Knowledge>][..], &self.parts.knowledge].concat(),
+        })
+    }
+
+    async fn library_with(&self, settings: &Settings) -> Result<Library, Error> {
         // A remote journal must not feed this machine's index.
         let (opened, host) = (self.opened().await?, self.host.clone());
         let named = |name: &str| match &opened.index {
@@ -100,24 +110,26 @@ impl Pawl {
         transcript: &Transcript,
     ) -> Vec<Recollection> {
         let (memory, knowledge) = (self.settings.memory.recall_tokens, agent.knowledge_tokens);
-        let Some(library) = engine.services.get::<Library>() else { return Vec::new() };
-        let found = async {
-            if !library.can_recall(scope, memory, knowledge).await? {
-                return Ok(Vec::new());
+        let Some(sources) = engine.services.get::<Sources>() else { return Vec::new() };
+        let (found, faults) = match sources.can_recall(scope, memory, knowledge).await {
+            Ok(false) => return Vec::new(),
+            Ok(true) => {
+                // The query may go to an embedder, so it passes the guardrails first.
+                let mut task = task.to_owned();
+                match engine.guard.screen_attachment(&mut task).await {
+                    Ok(()) => sources.recall(scope, &task, transcript, memory, knowledge).await,
+                    Err(_) => return Vec::new(),
+                }
             }
-            // The query may go to an embedder, so it passes the guardrails first.
-            let mut task = task.to_owned();
-            match engine.guard.screen_attachment(&mut task).await {
-                Ok(()) => library.recall(scope, &task, transcript, memory, knowledge).await,
-                Err(_) => Ok(Vec::new()),
-            }
+            Err(fault) => (Vec::new(), vec![fault]),
         };
-        let found = found.await.unwrap_or_else(|error| {
-            self.host.notice(&format!("nothing was recalled: {error}"));
-            Vec::new()
-        });
+        for fault in faults {
+            let what = if found.is_empty() { "nothing" } else { "not all" };
+            self.host.notice(&engine.guard.secrets.mask(&format!("{what} was recalled: {fault}")));
+        }
         let mut passed = Vec::new();
         for mut item in found {
+            engine.guard.secrets.mask_in_place(&mut item.label);
             match engine.guard.screen_attachment(&mut item.text).await {
                 // Masking may have made it a text that the session has.
                 Ok(()) => passed.extend((!transcript.holds(&item.text)).then_some(item)),
