@@ -38,6 +38,7 @@ impl Pawl {
             messages: &[Message::User { text: "Reply with the word ok.".into(), attachments: Vec::new() }],
             answer: None,
             blobs: &NoBlobs,
+            scratch: None,
         };
         let (start, patience) = (Instant::now(), settings.timeout.min(PATIENCE));
         match tokio::time::timeout(patience, model.reply(request, &mut |_| {})).await {

@@ -1,6 +1,8 @@
 //! What the engine asks of a model, and how a model can fail.
 
-use std::time::Duration;
+#![deny(missing_docs)]
+
+use std::{any::Any, sync::Mutex, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,12 +47,47 @@ pub struct Request<'a> {
     pub answer: Option<AnswerShape<'a>>,
     /// Holds the content of the messages' attachments.
     pub blobs: &'a dyn Blobs,
+    #[doc(hidden)]
+    pub scratch: Option<&'a Scratch>,
+}
+
+impl<'a> Request<'a> {
+    /// One that offers no tools.
+    pub fn new(
+        purpose: &'a str,
+        session: &'a SessionId,
+        system: &'a str,
+        messages: &'a [Message],
+        blobs: &'a dyn Blobs,
+    ) -> Self {
+        Self { purpose, session, system, tools: &[], messages, answer: None, blobs, scratch: None }
+    }
+}
+
+/// Where a model keeps its work on a conversation from one request to the next. All requests that come with one
+/// scratch extend each other.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Scratch(Mutex<Option<Box<dyn Any + Send>>>);
+
+#[doc(hidden)]
+impl Scratch {
+    pub fn take<T: Any>(&self) -> Option<T> {
+        Some(*self.0.lock().ok()?.take()?.downcast().ok()?)
+    }
+
+    pub fn put(&self, work: impl Any + Send) {
+        if let Ok(mut kept) = self.0.lock() {
+            *kept = Some(Box::new(work));
+        }
+    }
 }
 
 /// The JSON Schema of the final answer. The messages state it too, and the engine checks the answer, so a model
 /// uses its provider's mechanism only where it has one.
 #[derive(Clone, Copy)]
 pub struct AnswerShape<'a> {
+    /// The schema itself.
     pub schema: &'a serde_json::Value,
     /// This reply is to be the answer, so tools may be ruled out for the schema's sake.
     pub now: bool,

@@ -27,7 +27,7 @@ impl Engine {
         let text = format!("<log>\n{}</log>", log(transcript, transcript.messages().len(), room));
         let (messages, session, blobs) =
             (&[Message::User { text, attachments: Vec::new() }], tape.id(), &**tape.journal());
-        let request = Request { purpose, session, system, tools: &[], messages, answer: None, blobs };
+        let request = Request::new(purpose, session, system, messages, blobs);
         let mut reply = match self.models.ask(route, request, &mut |_| {}).await {
             Ok(reply) => reply,
             Err(error) => {

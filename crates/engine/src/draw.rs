@@ -39,15 +39,8 @@ impl Drive<'_> {
         sides.iter_mut().for_each(|side| cut(side, SHOWN, "left out"));
         let text = format!("<exchange>\nUser: {}\nAgent: {}\n</exchange>", sides[0], sides[1]);
         self.commit(Durability::Written).await?;
-        let request = Request {
-            purpose: "memory",
-            session: self.tape.id(),
-            system: SYSTEM,
-            tools: &[],
-            messages: &[Message::User { text, attachments: Vec::new() }],
-            answer: None,
-            blobs: &**self.tape.journal(),
-        };
+        let messages = [Message::User { text, attachments: Vec::new() }];
+        let request = Request::new("memory", self.tape.id(), SYSTEM, &messages, &**self.tape.journal());
         let ask = async {
             tokio::time::sleep(route.health.reserve()).await;
             engine.models.ask(route, request, &mut |_| {}).await

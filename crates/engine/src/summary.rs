@@ -75,15 +75,7 @@ impl Drive<'_> {
     async fn ask_for_notes(&mut self, route: &Route, messages: &[Message]) -> Result<Reply, ModelError> {
         tokio::time::sleep(route.health.reserve()).await;
         let (session, blobs) = (self.tape.id(), &**self.tape.journal());
-        let request = Request {
-            purpose: "summary",
-            session,
-            system: SYSTEM,
-            tools: &[],
-            messages,
-            answer: None,
-            blobs,
-        };
+        let request = Request::new("summary", session, SYSTEM, messages, blobs);
         let reply = self.engine.models.ask(route, request, &mut |_| {}).await?;
         self.stage_spent(route, reply.usage, reply.cost_usd);
         if reply.text.trim().is_empty() || reply.stop == Stop::Refusal {

@@ -11,13 +11,14 @@ use pawl_core::{
     id::SessionId,
     journal::{Durability, Journal, Lease, StoreError},
     machine::{Run, Session},
+    model::Scratch,
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::watch::{Update, Watcher};
 
 const PAGE: usize = 512;
-/// Opening a session reads at most about this many events beyond its snapshot.
+/// Snapshots are this many events apart, or one for each KB of a large one, so that their cost per event is constant.
 const SNAPSHOT_EVERY: u64 = 256;
 /// How many KB of replies all tapes of this process may have staged.
 const ROOM_KB: usize = 2048;
@@ -35,6 +36,8 @@ pub struct Tape {
     snapshot_due: u64,
     lease: Arc<dyn Lease>,
     room: Option<SemaphorePermit<'static>>,
+    /// Replaced whenever earlier messages change.
+    scratch: Scratch,
 }
 
 impl Tape {
@@ -51,6 +54,7 @@ impl Tape {
             snapshot_due,
             lease,
             room: None,
+            scratch: Scratch::default(),
         })
     }
 
@@ -68,6 +72,10 @@ impl Tape {
 
     pub(crate) fn lease(&self) -> Arc<dyn Lease> {
         self.lease.clone()
+    }
+
+    pub(crate) fn scratch(&self) -> &Scratch {
+        &self.scratch
     }
 
     pub(crate) fn run_id(&self) -> &str {
@@ -89,6 +97,9 @@ impl Tape {
     }
 
     pub(crate) fn stage_in(&mut self, run: String, event: Event) {
+        if let Event::Compacted(_) = event {
+            self.scratch = Scratch::default();
+        }
         let record = self.next_record(run, event);
         self.state.apply(&record);
         self.staged.push(record);
@@ -105,7 +116,7 @@ impl Tape {
     /// Stages records that were folded elsewhere, with the state that they lead to.
     pub(crate) fn stage_folded(&mut self, records: Vec<Record>, state: Session) {
         self.staged.extend(records);
-        (self.state, self.snapshot_due) = (state, 0);
+        (self.state, self.snapshot_due, self.scratch) = (state, 0, Scratch::default());
     }
 
     pub(crate) fn staged(&self) -> usize {
@@ -131,7 +142,7 @@ impl Tape {
         if self.state.seq() >= self.snapshot_due
             && let Ok(state) = serde_json::to_string(&self.state)
         {
-            self.snapshot_due = self.state.seq() + SNAPSHOT_EVERY;
+            self.snapshot_due = self.state.seq() + snapshot_gap(&state);
             // Only a cache. If the disk is to blame, the next append says so.
             self.journal.save_snapshot(&self.id, Session::FORMAT, self.state.seq(), &state).await.ok();
         }
@@ -144,11 +155,16 @@ pub async fn read_state(journal: &dyn Journal, id: &SessionId) -> Result<Session
     Ok(fold(journal, id).await?.0)
 }
 
+fn snapshot_gap(snapshot: &str) -> u64 {
+    SNAPSHOT_EVERY.max(snapshot.len() as u64 / 1024)
+}
+
 /// With the `seq` from which a snapshot is due.
 async fn fold(journal: &dyn Journal, id: &SessionId) -> Result<(Session, u64), StoreError> {
     let snapshot = journal.snapshot(id, Session::FORMAT).await?;
+    let gap = snapshot_gap(snapshot.as_deref().unwrap_or_default());
     let mut state: Session = snapshot.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-    let mut snapshot_due = state.seq() + SNAPSHOT_EVERY;
+    let mut snapshot_due = state.seq() + gap;
     loop {
         let page = journal.read(id, state.seq(), PAGE).await?;
         if page.iter().any(|record| matches!(record.event, Event::Rewound { .. })) {

@@ -30,6 +30,7 @@ impl Drive<'_> {
             messages: transcript.messages(),
             answer: tape.state().run().and_then(Run::answer_shape),
             blobs: &**tape.journal(),
+            scratch: Some(tape.scratch()),
         };
         // What a guardrail may still block is shown to nobody.
         let held = self.engine.guard.watches(Stage::Output);
@@ -91,6 +92,9 @@ fn make_ids_unique(reply: &mut Reply, transcript: &Transcript, seq: u64) {
     let mut used = std::collections::HashSet::new();
     for (index, call) in reply.tool_calls.iter_mut().enumerate() {
         let mut fresh = format!("call_{seq}_{index}");
+        if !transcript.remembers_calls() {
+            call.id.clear();
+        }
         while call.id.is_empty() || transcript.has_call(&call.id) || !used.insert(call.id.clone()) {
             call.id.clone_from(&fresh);
             fresh.push('x');

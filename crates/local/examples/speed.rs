@@ -70,15 +70,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for (round, filler) in ["", &filler, &filler, &filler].into_iter().enumerate() {
         let text = format!("{round}. {filler}\nWrite a long story about a lighthouse.");
         let messages = &[Message::User { text, attachments: Vec::new() }];
-        let request = Request {
-            purpose: "turn",
-            answer: None,
-            session: &session,
-            system: "",
-            tools: &[],
-            messages,
-            blobs: &Unattended,
-        };
+        let request = Request::new("turn", &session, "", messages, &Unattended);
         let (start, mut first) = (Instant::now(), None);
         let usage =
             model.reply(request, &mut |_: Delta<'_>| first = first.or(Some(start.elapsed()))).await?.usage;

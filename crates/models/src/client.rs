@@ -2,6 +2,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
+use bytes::Bytes;
 use pawl_core::{
     BoxFuture,
     message::{Reply, Stop, ToolSpec},
@@ -14,10 +15,11 @@ use tokio::time::timeout;
 
 use crate::{
     auth::Auth,
+    body,
     dialect::Target,
     extras::{self, Refused},
     failure::{Failure, Mend},
-    history::{History, restore_name},
+    history::restore_name,
     http::read_some,
     provider::Provider,
     reader::{Progress, Reader},
@@ -58,10 +60,10 @@ impl Model for Client {
         Box::pin(async move {
             let refused = &self.learned.refused;
             let left_out = refused.to_leave_out();
-            let history = History::of(request, &self.target, &left_out).await?;
-            let (body, extras) = (self.provider.dialect.encode(&self.target, &history), history.extras());
-            let (cache_key, written_tools) = (history.cache_key.clone(), history.written_tools);
-            drop(history);
+            let (head, body) = body::write(request, self.provider.dialect, &self.target, &left_out).await?;
+            let (extras, cache_key, written_tools) =
+                (head.extras(), head.cache_key.clone(), head.written_tools);
+            drop(head);
             let attempt = self.attempt(request, &cache_key, body, sink).await;
             let mut reply = attempt.map_err(|failure| self.explain(refused.consider(failure, &extras)))?;
             refused.succeeded_without(left_out);
@@ -98,7 +100,7 @@ impl Client {
         &self,
         request: Request<'_>,
         cache_key: &str,
-        body: Vec<u8>,
+        body: Bytes,
         sink: Sink<'_>,
     ) -> Result<Reply, Failure> {
         let Learned { prompts, context_tokens, .. } = &self.learned;
@@ -116,7 +118,7 @@ impl Client {
         Ok(reply)
     }
 
-    pub async fn send(&self, purpose: &str, cache_key: &str, body: Vec<u8>) -> Result<Response, Failure> {
+    pub async fn send(&self, purpose: &str, cache_key: &str, body: Bytes) -> Result<Response, Failure> {
         self.send_as("application/json", purpose, cache_key, body).await
     }
 
@@ -125,7 +127,7 @@ impl Client {
         media_type: &str,
         purpose: &str,
         cache_key: &str,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<Response, Failure> {
         let mut request = self.http.post(self.url.clone());
         let session = self.provider.session_header.map(|name| (name, cache_key));

@@ -54,7 +54,7 @@ impl Remote {
             .iter()
             .map(|text| if text.is_empty() { "." } else { &text[..text.floor_char_boundary(MAX_TEXT)] });
         let request = json!({ "model": client.target.name, "input": input.collect::<Vec<_>>() });
-        let response = client.send("embed", "embed", request.to_string().into_bytes()).await?;
+        let response = client.send("embed", "embed", request.to_string().into()).await?;
         let Reply { mut data } = side::read(client, response, MAX_REPLY).await?;
         if data.len() != texts.len() {
             return Err(Failure::garbled(&Error::custom(format!(

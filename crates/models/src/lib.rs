@@ -6,6 +6,7 @@
 mod address;
 mod auth;
 mod aws;
+mod body;
 mod client;
 mod dialect;
 pub mod discover;
@@ -35,6 +36,13 @@ pub use http::{client_builder, http_client, http1_builder, proxied_builder};
 pub use provider::{is_usable, key_variables};
 pub use setup::{Options, SetupError, connect, detect};
 pub use transcribe::connect_transcriber;
+// For the fuzz targets, which decode without HTTP.
+#[doc(hidden)]
+pub use {
+    failure::Failure,
+    provider::{PROVIDERS, Provider},
+    reader::Reader,
+};
 
 /// Looks up an environment variable.
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

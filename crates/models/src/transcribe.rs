@@ -70,7 +70,7 @@ impl Remote {
         );
         let body = [head.into_bytes(), audio, format!("\r\n--{boundary}--\r\n").into_bytes()].concat();
         let media_type = format!("multipart/form-data; boundary={boundary}");
-        let response = self.client.send_as(&media_type, "transcribe", "transcribe", body).await?;
+        let response = self.client.send_as(&media_type, "transcribe", "transcribe", body.into()).await?;
         let Reply { text } = side::read(&self.client, response, MAX_REPLY).await?;
         Ok(text.trim().into())
     }

@@ -88,7 +88,7 @@ struct Bookmark {
 
 impl Session {
     /// Names the shape and meaning of a serialised `Session`. A snapshot of another format is ignored.
-    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/10");
+    pub const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "/11");
 
     /// The state after `records`, which are a session's first events. Unlike [`Self::apply`], this
     /// follows rewinds.
@@ -256,6 +256,7 @@ impl Session {
             Event::Compacted(compacted) => {
                 self.abandon_calls();
                 self.transcript.compact(&compacted.plan);
+                self.taint.on_compacted(self.transcript.messages());
                 compacted
                     .usage
                     .into_iter()

@@ -100,6 +100,15 @@ impl Taint {
         }
     }
 
+    /// Forgets the calls whose results a compaction has taken away.
+    pub(super) fn on_compacted(&mut self, messages: &[Message]) {
+        let results = messages.iter().flat_map(|message| match message {
+            Message::Results(results) => &results[..],
+            Message::User { .. } | Message::Assistant(_) => &[],
+        });
+        self.outside_calls = results.filter_map(|result| self.outside_calls.take(&result.id)).collect();
+    }
+
     /// A model has replied, or a step has finished, so what was unread may be obeyed from now on.
     pub(super) fn on_read(&mut self) {
         self.unread.drain(..).for_each(|source| remember(&mut self.read, source));

@@ -17,6 +17,8 @@ use crate::{
     tokens,
 };
 
+/// How many call ids are kept. Later calls get ids of pawl's own, which can't repeat.
+const MAX_CALL_IDS: usize = 4096;
 const PLANNING: &str = "[Plan mode for this task: look around, change nothing, and answer with a plan. \
                         You carry it out once the user accepts it.]\n";
 
@@ -87,6 +89,10 @@ impl Transcript {
 
     pub fn has_call(&self, id: &str) -> bool {
         self.call_ids.contains(id)
+    }
+
+    pub fn remembers_calls(&self) -> bool {
+        self.call_ids.len() < MAX_CALL_IDS
     }
 
     /// The size of the next request: the provider's last count, and an estimate of what is new.
@@ -259,7 +265,9 @@ impl Transcript {
         }
         // Providers refuse a message with neither text nor calls.
         if !reply.text.trim().is_empty() || !reply.tool_calls.is_empty() {
-            self.call_ids.extend(reply.tool_calls.iter().map(|call| call.id.clone()));
+            if self.remembers_calls() {
+                self.call_ids.extend(reply.tool_calls.iter().map(|call| call.id.clone()));
+            }
             self.push(Message::Assistant(reply.clone()));
         }
     }

@@ -91,8 +91,7 @@ pub async fn ask_with(
     streaming: &Notify,
 ) -> Result<Reply, ModelError> {
     let session = "s1".parse().unwrap();
-    let request =
-        Request { purpose: "turn", answer, session: &session, system: "", tools, messages, blobs: &OneBlob };
+    let request = Request { answer, tools, ..Request::new("turn", &session, "", messages, &OneBlob) };
     let mut streamed = String::new();
     let mut sink = |delta: Delta<'_>| {
         let (Delta::Text(text) | Delta::Reasoning(text)) = delta;

@@ -8,7 +8,7 @@ use super::{budget, items};
 use crate::{
     draft::Draft,
     failure::Failure,
-    history::{Call, History, Said, Turn, is_blank},
+    history::{Call, Head, Said, Stretch, is_blank},
 };
 
 /// Every model since Claude 4 allows a reply this long.
@@ -98,15 +98,16 @@ pub fn pieces<'a>(said: &'a Said<'_>) -> Vec<Piece<'a>> {
     pieces
 }
 
-/// The request fields that ask for the history's effort, in a reply of at most `limit` tokens.
-pub fn effort_fields(model: &str, limit: u64, history: &History<'_>) -> Map<String, Value> {
-    let fields = match history.effort {
+/// The request fields that ask for the head's effort, in a reply of at most `limit` tokens.
+pub fn effort_fields(model: &str, limit: u64, head: &Head<'_>) -> Map<String, Value> {
+    let fields = match head.effort {
         None => Vec::new(),
         Some(Effort::Off) => vec![("thinking", json!({ "type": "disabled" }))],
         Some(effort) if !BUDGETED.iter().any(|part| model.contains(part)) => {
             vec![("thinking", json!({ "type": "adaptive" })), ("output_config", json!({ "effort": effort }))]
         }
-        Some(_) if limit / 2 < LEAST_BUDGET || began_without_thinking(history) => Vec::new(),
+        // Budgeted thinking can't be turned on amid a round of calls, such as one that another model began.
+        Some(_) if limit / 2 < LEAST_BUDGET || head.tally.round_has_thoughts == Some(false) => Vec::new(),
         Some(effort) => {
             vec![("thinking", json!({ "type": "enabled", "budget_tokens": budget(effort).min(limit / 2) }))]
         }
@@ -114,19 +115,14 @@ pub fn effort_fields(model: &str, limit: u64, history: &History<'_>) -> Map<Stri
     fields.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }
 
-/// Budgeted thinking can't be turned on amid a round of calls, such as one that another model began.
-fn began_without_thinking(history: &History<'_>) -> bool {
-    let said = history.turns.iter().rev().filter_map(|turn| match turn {
-        Turn::Assistant(said) => Some(said),
-        Turn::User(_) | Turn::Results(_) => None,
-    });
-    said.take_while(|said| !said.calls.is_empty()).last().is_some_and(|first| first.opaque.is_none())
-}
-
 /// The messages that end this request and the one before it. Both get a cache mark, since the
 /// cache is searched only twenty blocks back from a mark, and one turn can add more.
-pub fn request_ends<T>(messages: &mut [T], is_reply: impl FnMut(&T) -> bool) -> impl Iterator<Item = &mut T> {
-    messages.rsplit_mut(is_reply).filter_map(<[_]>::last_mut).take(2)
+pub fn request_ends<'a, T>(
+    stretch: &Stretch<'_>,
+    messages: &'a mut [T],
+    is_reply: impl FnMut(&T) -> bool,
+) -> impl Iterator<Item = &'a mut T> {
+    messages.rsplit_mut(is_reply).filter_map(<[_]>::last_mut).take(if stretch.is_last { 2 } else { 0 })
 }
 
 /// Something that may carry a cache mark.

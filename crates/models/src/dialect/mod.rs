@@ -23,7 +23,13 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use responses::Responses;
 use serde_json::Value;
 
-use crate::{draft::Draft, failure::Failure, history::History, rules::Rules};
+use crate::{
+    body::List,
+    draft::Draft,
+    failure::Failure,
+    history::{Head, Stretch},
+    rules::Rules,
+};
 
 /// The model that requests are for.
 pub struct Target {
@@ -51,7 +57,10 @@ pub trait Dialect: Send + Sync {
 
     fn rules(&self, model: &str) -> Rules;
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8>;
+    /// A request without turns. It ends in the list that they go in.
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8>;
+
+    fn write(&self, target: &Target, stretch: &Stretch<'_>, list: &mut List);
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }

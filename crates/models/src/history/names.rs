@@ -25,9 +25,9 @@ fn digits(text: &str) -> String {
 }
 
 /// `id` if the provider takes it and it is free; else nine hex digits, which every provider takes.
-pub fn claim_id<'a>(id: &'a str, rules: &Rules, used: &mut HashSet<Cow<'a, str>>) -> Cow<'a, str> {
+pub fn claim_id<'a>(id: &'a str, rules: &Rules, used: &mut HashSet<String>) -> Cow<'a, str> {
     let mut claim = Cow::Borrowed(id);
-    while !(rules.takes_id)(&claim) || !used.insert(claim.clone()) {
+    while !(rules.takes_id)(&claim) || !used.insert(claim.clone().into_owned()) {
         claim = digits(&format!("{} {claim}", used.len())).into();
     }
     claim

@@ -101,8 +101,7 @@ fn request(messages: &[Message]) -> Request<'_> {
         let parameters = json!({ "type": "object", "properties": {} });
         [ToolSpec { name: "read".into(), description: "Read.".into(), parameters }]
     });
-    let (session, tools) = (&*SESSION, &*TOOLS);
-    Request { purpose: "turn", answer: None, session, system: "Be brief.", tools, messages, blobs: &OneBlob }
+    Request { tools: &*TOOLS, ..Request::new("turn", &SESSION, "Be brief.", messages, &OneBlob) }
 }
 
 async fn ask(model: &Arc<dyn Model>, messages: &[Message]) -> Result<Reply, ModelError> {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use pawl_core::{
     catalog::Effort,
     message::{Message, Reply, Stop, ToolResult, ToolSpec},
-    model::{AnswerShape, Request},
+    model::{AnswerShape, Request, Scratch},
 };
 use pawl_models::{Options, connect};
 use pawl_testkit::model::{FakeModel, Scripted, Seen, says};
@@ -165,6 +165,57 @@ async fn any_session_gives_valid_requests_that_extend_each_other() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn what_is_kept_between_requests_changes_no_byte_of_them() {
+    let (tools, schema) = (tools(), json!({ "type": "object" }));
+    for seed in 0..2 * MODELS.len() {
+        let rng = &mut Rng::with_seed(seed as u64);
+        let reasoning = pick(rng, &[None, Some(Effort::High)]);
+        let (mut id, mut messages, scratch) =
+            (MODELS[seed % MODELS.len()], vec![user("go")], Scratch::default());
+        for _ in 0..14 {
+            let (script, facts) = (scripted(rng), pawl_models::table::facts(id));
+            let afresh = Request {
+                system: if rng.usize(..8) == 0 { "" } else { "Be brief." },
+                tools: if rng.usize(..10) == 0 { &[] } else { &tools[..] },
+                answer: (rng.usize(..6) == 0).then(|| AnswerShape { schema: &schema, now: rng.bool() }),
+                ..request(&messages)
+            };
+            let send = async |request| {
+                let server = FakeModel::serve([script.clone()]).as_provider(id.split('/').next().unwrap());
+                let model =
+                    connect(Options { reasoning, facts, ..options(id, &server.url()) }, &env(&[])).unwrap();
+                let reply = model.reply(request, &mut |_| {}).await;
+                (String::from_utf8(server.requests().remove(0).body), reply)
+            };
+
+            let (body, reply) = send(Request { scratch: Some(&scratch), ..afresh }).await;
+
+            assert_eq!(body, send(afresh).await.0, "{id}, seed {seed}");
+            go_on(rng, &mut messages, reply.ok());
+            if rng.usize(..10) == 0 {
+                id = pick(rng, MODELS);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn settled_turns_are_not_serialised_again() {
+    let server = FakeModel::script(|_| says("so"));
+    let (model, scratch) = (crate::client("openai-compatible/m", &server), Scratch::default());
+    let mut messages = vec![user("first")];
+    for _ in 0..4 {
+        let reply = model.reply(Request { scratch: Some(&scratch), ..request(&messages) }, &mut |_| {}).await;
+        messages.extend([Message::Assistant(reply.unwrap()), user("more")]);
+    }
+    messages[0] = user("never looked at");
+
+    model.reply(Request { scratch: Some(&scratch), ..request(&messages) }, &mut |_| {}).await.unwrap();
+
+    assert_eq!(server.requests()[4].json["messages"][1]["content"], "first");
 }
 
 #[tokio::test]

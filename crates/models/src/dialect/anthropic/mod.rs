@@ -5,7 +5,8 @@ mod stream;
 
 use super::{Decoder, Dialect, Target};
 use crate::{
-    history::History,
+    body::List,
+    history::{Head, Stretch},
     rules::{Rules, SchemaForm},
 };
 
@@ -34,8 +35,12 @@ impl Dialect for Anthropic {
         }
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
-        super::to_bytes(&request::body(target, history))
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
+        super::to_bytes(&request::frame(target, head))
+    }
+
+    fn write(&self, _: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(request::turns(stretch));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -8,7 +8,7 @@ use crate::{
         Target,
         claude::{self, Marked, Piece, Thinking, mark_last, unmarked},
     },
-    history::{File, History, Outcome, Part, Turn},
+    history::{File, Head, Outcome, Part, Stretch, Turn},
 };
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ pub struct Body<'a> {
     tools: Vec<Marked<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Marked<Block<'a>>>,
-    messages: Vec<Message<'a>>,
+    messages: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ struct Tool<'a> {
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
+pub struct Message<'a> {
     role: &'static str,
     content: Vec<Marked<Block<'a>>>,
 }
@@ -80,26 +80,30 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub fn body<'a>(target: &'a Target, history: &'a History<'_>) -> Body<'a> {
-    let mut tools = unmarked(history.tools.iter().map(|tool| Tool {
+pub fn frame<'a>(target: &'a Target, head: &'a Head<'_>) -> Body<'a> {
+    let mut tools = unmarked(head.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: tool.description,
         input_schema: &tool.parameters,
     }));
-    let mut system = unmarked(history.system.as_deref().map(|text| Block::Text { text }));
-    let mut messages: Vec<_> = history.turns.iter().map(message).collect();
+    let mut system = unmarked(head.system.as_deref().map(|text| Block::Text { text }));
     // These two are the prefix that other sessions share.
     mark_last(&mut tools);
     mark_last(&mut system);
-    claude::request_ends(&mut messages, |message| message.role == "assistant")
-        .for_each(|message| mark_last(&mut message.content));
     let max_tokens = target.max_tokens.or(target.facts.max_output_tokens).unwrap_or(claude::USUAL_LIMIT);
-    let mut settings = claude::effort_fields(&target.name, max_tokens, history);
-    if let Some(answer) = &history.answer {
+    let mut settings = claude::effort_fields(&target.name, max_tokens, head);
+    if let Some(answer) = &head.answer {
         settings.entry("output_config").or_insert(Value::Null)["format"] =
             json!({ "type": "json_schema", "schema": answer.schema });
     }
-    Body { model: &target.name, max_tokens, stream: true, settings, tools, system, messages }
+    Body { model: &target.name, max_tokens, stream: true, settings, tools, system, messages: [] }
+}
+
+pub fn turns<'a>(stretch: &'a Stretch<'_>) -> Vec<Message<'a>> {
+    let mut messages: Vec<_> = stretch.turns.iter().map(message).collect();
+    claude::request_ends(stretch, &mut messages, |message| message.role == "assistant")
+        .for_each(|message| mark_last(&mut message.content));
+    messages
 }
 
 fn message<'a>(turn: &'a Turn<'_>) -> Message<'a> {

@@ -5,7 +5,8 @@ mod stream;
 
 use super::{Decoder, Dialect, Target, escaped};
 use crate::{
-    history::History,
+    body::List,
+    history::{Head, Stretch},
     rules::{Rules, SchemaForm, Takes},
 };
 
@@ -49,8 +50,12 @@ impl Dialect for Bedrock {
         }
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
-        super::to_bytes(&request::body(target, history))
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
+        super::to_bytes(&request::frame(target, head))
+    }
+
+    fn write(&self, target: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(request::turns(target, stretch));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -12,7 +12,7 @@ use crate::{
         Target,
         claude::{self, Piece, Thinking},
     },
-    history::{History, Part, Turn},
+    history::{Head, Part, Stretch, Turn},
 };
 
 /// Parts of the names of the Claude models that refuse cache points and long replies.
@@ -29,7 +29,7 @@ pub struct Body<'a> {
     tool_config: Option<ToolConfig<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Block<'a>>,
-    messages: Vec<Message<'a>>,
+    messages: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ struct ToolConfig<'a> {
 }
 
 #[derive(Serialize)]
-struct Message<'a> {
+pub struct Message<'a> {
     role: &'static str,
     content: Vec<Block<'a>>,
 }
@@ -87,41 +87,53 @@ enum Inner<'a> {
     RedactedContent(&'a str),
 }
 
-pub fn body<'a>(target: &Target, history: &'a History<'_>) -> Body<'a> {
-    let family = Family::of(&target.name);
-    let late_claude = family == Family::Claude && !EARLY_CLAUDE.iter().any(|part| target.name.contains(part));
-    let mut tools = Vec::from_iter(history.tools.iter().map(|tool| Block::ToolSpec {
+pub fn frame<'a>(target: &Target, head: &'a Head<'_>) -> Body<'a> {
+    let late_claude = is_late_claude(target);
+    let mut tools = Vec::from_iter(head.tools.iter().map(|tool| Block::ToolSpec {
         name: &tool.name,
         description: tool.description,
         input_schema: Inner::Json(&tool.parameters),
     }));
-    let mut system = Vec::from_iter(history.system.as_deref().map(|text| Block::Text(text.into())));
-    let mut documents = 0;
-    let mut messages: Vec<_> =
-        history.turns.iter().map(|turn| message(turn, family, &mut documents)).collect();
-    let mark = |blocks: &mut Vec<Block<'_>>| blocks.extend((!blocks.is_empty()).then_some(CACHE_POINT));
-    if late_claude || family == Family::Nova {
+    let mut system = Vec::from_iter(head.system.as_deref().map(|text| Block::Text(text.into())));
+    if late_claude || Family::of(&target.name) == Family::Nova {
         mark(&mut system);
     }
     if late_claude {
         mark(&mut tools);
-        claude::request_ends(&mut messages, |message| message.role == "assistant")
-            .for_each(|message| mark(&mut message.content));
     }
     // Bedrock's default is short for Claude, and it counts the whole limit against the quota in advance.
     let usual = target.facts.max_output_tokens.unwrap_or(u64::MAX).min(claude::USUAL_LIMIT);
     let limit = target.max_tokens.or(late_claude.then_some(usual));
     let tool_config = (!tools.is_empty()).then_some(ToolConfig { tools });
-    Body { settings: settings(target, history, limit), tool_config, system, messages }
+    Body { settings: settings(target, head, limit), tool_config, system, messages: [] }
 }
 
-fn settings(target: &Target, history: &History<'_>, limit: Option<u64>) -> Value {
+pub fn turns<'a>(target: &Target, stretch: &'a Stretch<'_>) -> Vec<Message<'a>> {
+    let (family, mut documents) = (Family::of(&target.name), stretch.documents);
+    let mut messages: Vec<_> =
+        stretch.turns.iter().map(|turn| message(turn, family, &mut documents)).collect();
+    if is_late_claude(target) {
+        claude::request_ends(stretch, &mut messages, |message| message.role == "assistant")
+            .for_each(|message| mark(&mut message.content));
+    }
+    messages
+}
+
+fn is_late_claude(target: &Target) -> bool {
+    Family::of(&target.name) == Family::Claude && !EARLY_CLAUDE.iter().any(|part| target.name.contains(part))
+}
+
+fn mark(blocks: &mut Vec<Block<'_>>) {
+    blocks.extend((!blocks.is_empty()).then_some(CACHE_POINT));
+}
+
+fn settings(target: &Target, head: &Head<'_>, limit: Option<u64>) -> Value {
     let mut body = json!({});
     if let Some(limit) = limit {
         body["inferenceConfig"]["maxTokens"] = limit.into();
     }
-    let fields = match (Family::of(&target.name), history.effort) {
-        (Family::Claude, _) => claude::effort_fields(&target.name, limit.unwrap_or(0), history).into(),
+    let fields = match (Family::of(&target.name), head.effort) {
+        (Family::Claude, _) => claude::effort_fields(&target.name, limit.unwrap_or(0), head).into(),
         (Family::Other, _) | (_, None | Some(Effort::Off)) => json!({}),
         (Family::Nova, Some(on)) => {
             json!({ "reasoningConfig": { "type": "enabled", "maxReasoningEffort": on } })
@@ -131,7 +143,7 @@ fn settings(target: &Target, history: &History<'_>, limit: Option<u64>) -> Value
     if fields != json!({}) {
         body["additionalModelRequestFields"] = fields;
     }
-    if let Some(answer) = &history.answer {
+    if let Some(answer) = &head.answer {
         let structure = json!({ "jsonSchema": { "name": "answer", "schema": answer.schema.to_string() } });
         body["outputConfig"]["textFormat"] = json!({ "type": "json_schema", "structure": structure });
     }

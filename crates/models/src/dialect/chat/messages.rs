@@ -10,7 +10,7 @@ use crate::{
         claude::{Marked, unmarked},
         to_text,
     },
-    history::{self, History, Part, Said, Turn},
+    history::{self, Head, Part, Said, Stretch, Turn},
 };
 
 #[derive(Serialize)]
@@ -81,20 +81,23 @@ pub struct Style {
     pub document_urls: bool,
 }
 
-pub fn tools<'a>(history: &'a History<'_>) -> Vec<Tool<'a>> {
-    history.tools.iter().map(|function| Tool { function }).collect()
+pub fn tools<'a>(head: &'a Head<'_>) -> Vec<Tool<'a>> {
+    head.tools.iter().map(|function| Tool { function }).collect()
+}
+
+/// The system prompt, if there is one.
+pub fn opening<'a>(head: &'a Head<'_>, style: Style) -> Vec<Message<'a>> {
+    Vec::from_iter(head.system.as_deref().map(|text| Message::new("system", style.text(text))))
 }
 
 /// `amend` completes the message of each reply.
 pub fn messages<'a>(
-    history: &'a History<'_>,
+    stretch: &'a Stretch<'_>,
     style: Style,
     amend: impl Fn(&'a Said<'_>, &mut Message<'a>),
 ) -> Vec<Message<'a>> {
-    let system = history.system.as_deref().map(|text| Message::new("system", style.text(text)));
-    let mut messages = Vec::with_capacity(history.turns.len() + 1);
-    messages.extend(system);
-    for turn in &history.turns {
+    let mut messages = Vec::with_capacity(stretch.turns.len());
+    for turn in &stretch.turns {
         match turn {
             Turn::User(parts) => messages.push(Message::new("user", style.content(parts))),
             Turn::Assistant(said) => {

@@ -7,7 +7,11 @@ mod stream;
 use serde_json::Value;
 
 use super::{Decoder, Dialect, Target};
-use crate::{history::History, rules::Rules};
+use crate::{
+    body::List,
+    history::{Head, Stretch},
+    rules::Rules,
+};
 
 /// The fields are the ways in which providers differ.
 pub struct Chat {
@@ -88,8 +92,12 @@ impl Dialect for Chat {
         self.rules
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
-        super::to_bytes(&request::body(self, target, history))
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
+        super::to_bytes(&request::frame(self, target, head))
+    }
+
+    fn write(&self, target: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(request::turns(self, target, stretch));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

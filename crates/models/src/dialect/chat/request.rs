@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     dialect::{Target, claude, effort_name},
-    history::{History, Said, is_blank},
+    history::{Head, Said, Stretch, is_blank},
 };
 
 /// The messages come last, so that the bytes of a request start with those of the one before.
@@ -23,22 +23,35 @@ pub struct Body<'a> {
     messages: Vec<Message<'a>>,
 }
 
-pub fn body<'a>(chat: &Chat, target: &Target, history: &'a History<'_>) -> Body<'a> {
-    let marks = chat.marks_cache_for.is_some_and(|start| target.name.starts_with(start));
-    let style = Style { always_parts: marks, document_urls: chat.document_urls };
-    let mut messages = messages::messages(history, style, |said, message| replay(chat.replay, said, message));
-    if marks {
-        let (system, rest) = messages.split_at_mut(history.system.is_some().into());
-        for message in claude::request_ends(rest, |message| message.role == "assistant").chain(system) {
-            if let Some(Content::Parts(parts)) = &mut message.content {
-                claude::mark_last(parts);
-            }
-        }
+pub fn frame<'a>(chat: &Chat, target: &Target, head: &'a Head<'_>) -> Body<'a> {
+    let mut messages = messages::opening(head, style(chat, target));
+    if style(chat, target).always_parts {
+        messages.iter_mut().for_each(mark);
     }
-    Body { settings: settings(chat, target, history), tools: messages::tools(history), messages }
+    Body { settings: settings(chat, target, head), tools: messages::tools(head), messages }
 }
 
-fn settings(chat: &Chat, target: &Target, history: &History<'_>) -> Value {
+pub fn turns<'a>(chat: &Chat, target: &Target, stretch: &'a Stretch<'_>) -> Vec<Message<'a>> {
+    let style = style(chat, target);
+    let mut messages = messages::messages(stretch, style, |said, message| replay(chat.replay, said, message));
+    if style.always_parts {
+        claude::request_ends(stretch, &mut messages, |message| message.role == "assistant").for_each(mark);
+    }
+    messages
+}
+
+fn style(chat: &Chat, target: &Target) -> Style {
+    let marks = chat.marks_cache_for.is_some_and(|start| target.name.starts_with(start));
+    Style { always_parts: marks, document_urls: chat.document_urls }
+}
+
+fn mark(message: &mut Message<'_>) {
+    if let Some(Content::Parts(parts)) = &mut message.content {
+        claude::mark_last(parts);
+    }
+}
+
+fn settings(chat: &Chat, target: &Target, head: &Head<'_>) -> Value {
     let mut body = json!({ "model": target.name, "stream": true });
     if chat.stream_options {
         body["stream_options"] = json!({ "include_usage": true });
@@ -47,9 +60,9 @@ fn settings(chat: &Chat, target: &Target, history: &History<'_>) -> Value {
         body[chat.limit_field] = limit.into();
     }
     if chat.prompt_cache_key {
-        body["prompt_cache_key"] = history.cache_key.as_str().into();
+        body["prompt_cache_key"] = head.cache_key.as_str().into();
     }
-    if let Some(effort) = history.effort {
+    if let Some(effort) = head.effort {
         let (name, on) = (effort_name(effort), effort != Effort::Off);
         match chat.effort {
             EffortField::Plain => body["reasoning_effort"] = name.into(),
@@ -65,7 +78,7 @@ fn settings(chat: &Chat, target: &Target, history: &History<'_>) -> Value {
             }
         }
     }
-    if let Some(answer) = &history.answer {
+    if let Some(answer) = &head.answer {
         let format = json!({ "name": "answer", "strict": answer.strict, "schema": answer.schema });
         body["response_format"] = json!({ "type": "json_schema", "json_schema": format });
     }

@@ -12,7 +12,8 @@ use super::{
     claude::unmarked,
 };
 use crate::{
-    history::{History, Said},
+    body::List,
+    history::{Head, Said, Stretch},
     rules::{Rules, SchemaForm, Takes},
 };
 
@@ -51,12 +52,12 @@ impl Dialect for Cohere {
         }
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
         let mut settings = json!({ "model": target.name, "stream": true });
         if let Some(limit) = target.max_tokens {
             settings["max_tokens"] = limit.into();
         }
-        if let Some(effort) = history.effort {
+        if let Some(effort) = head.effort {
             let tokens = budget(effort).min(target.max_tokens.map_or(u64::MAX, |limit| limit.div_ceil(2)));
             settings["thinking"] = match effort {
                 Effort::Off => json!({ "type": "disabled" }),
@@ -65,11 +66,15 @@ impl Dialect for Cohere {
                 }
             };
         }
-        if let Some(answer) = &history.answer {
+        if let Some(answer) = &head.answer {
             settings["response_format"] = json!({ "type": "json_object", "json_schema": answer.schema });
         }
-        let messages = messages::messages(history, Style::default(), amend);
-        super::to_bytes(&Body { settings, tools: messages::tools(history), messages })
+        let messages = messages::opening(head, Style::default());
+        super::to_bytes(&Body { settings, tools: messages::tools(head), messages })
+    }
+
+    fn write(&self, _: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(messages::messages(stretch, Style::default(), amend));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -6,7 +6,11 @@ mod stream;
 use serde::{Deserialize, Serialize};
 
 use super::{Decoder, Dialect, Target, escaped};
-use crate::{history::History, rules::Rules};
+use crate::{
+    body::List,
+    history::{Head, Stretch},
+    rules::Rules,
+};
 
 pub struct Gemini;
 
@@ -49,8 +53,12 @@ impl Dialect for Gemini {
         }
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
-        super::to_bytes(&request::body(target, history))
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
+        super::to_bytes(&request::frame(target, head))
+    }
+
+    fn write(&self, _: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(request::turns(stretch));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Signed, is_early};
 use crate::{
     dialect::{Target, budget},
-    history::{self, History, Said, Turn, is_blank},
+    history::{self, Head, Said, Stretch, Turn, is_blank},
 };
 
 /// Stands in for the signature of a call that another model made.
@@ -24,7 +24,7 @@ pub struct Body<'a> {
     tools: Option<[Tools<'a>; 1]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system_instruction: Option<Content<'a>>,
-    contents: Vec<Content<'a>>,
+    contents: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -42,7 +42,7 @@ struct Function<'a> {
 }
 
 #[derive(Serialize)]
-struct Content<'a> {
+pub struct Content<'a> {
     role: &'static str,
     parts: Vec<Part<'a>>,
 }
@@ -85,10 +85,24 @@ enum Response<'a> {
     Error(&'a str),
 }
 
-pub fn body<'a>(target: &Target, history: &'a History<'_>) -> Body<'a> {
+pub fn frame<'a>(target: &Target, head: &'a Head<'_>) -> Body<'a> {
+    let functions = head.tools.iter().map(|tool| Function {
+        name: &tool.name,
+        description: tool.description,
+        parameters_json_schema: &tool.parameters,
+    });
+    Body {
+        generation_config: settings(target, head),
+        tools: (!head.tools.is_empty()).then(|| [Tools { function_declarations: functions.collect() }]),
+        system_instruction: head.system.as_deref().map(|text| from_user([Payload::Text(text)])),
+        contents: [],
+    }
+}
+
+pub fn turns<'a>(stretch: &'a Stretch<'_>) -> Vec<Content<'a>> {
     // Results are paired with calls by their order; an id goes back only if Gemini gave it.
     let mut ids = Vec::new();
-    let contents = history.turns.iter().map(|turn| match turn {
+    let contents = stretch.turns.iter().map(|turn| match turn {
         Turn::User(parts) => from_user(parts.iter().map(|part| match part {
             history::Part::Text(text) => Payload::Text(text),
             history::Part::Image(file) | history::Part::Pdf(file) => {
@@ -106,25 +120,15 @@ pub fn body<'a>(target: &Target, history: &'a History<'_>) -> Body<'a> {
             Payload::FunctionResponse { id, name: &outcome.name, response: response(&outcome.output) }
         })),
     });
-    let functions = history.tools.iter().map(|tool| Function {
-        name: &tool.name,
-        description: tool.description,
-        parameters_json_schema: &tool.parameters,
-    });
-    Body {
-        generation_config: settings(target, history),
-        tools: (!history.tools.is_empty()).then(|| [Tools { function_declarations: functions.collect() }]),
-        system_instruction: history.system.as_deref().map(|text| from_user([Payload::Text(text)])),
-        contents: contents.collect(),
-    }
+    contents.collect()
 }
 
-fn settings(target: &Target, history: &History<'_>) -> Value {
+fn settings(target: &Target, head: &Head<'_>) -> Value {
     let mut config = Value::Null;
     if let Some(limit) = target.max_tokens {
         config["maxOutputTokens"] = limit.into();
     }
-    if let Some(effort) = history.effort {
+    if let Some(effort) = head.effort {
         config["thinkingConfig"] = match (effort, is_early(&target.name)) {
             (Effort::Off, true) if target.name.contains("pro") => {
                 json!({ "thinkingBudget": LEAST_PRO_BUDGET })
@@ -135,7 +139,7 @@ fn settings(target: &Target, history: &History<'_>) -> Value {
             (on, false) => json!({ "thinkingLevel": on, "includeThoughts": true }),
         };
     }
-    if let Some(answer) = &history.answer {
+    if let Some(answer) = &head.answer {
         config["responseMimeType"] = "application/json".into();
         config["responseJsonSchema"] = answer.schema.clone();
     }

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Decoder, Dialect, Target};
 use crate::{
-    history::History,
+    body::List,
+    history::{Head, Stretch},
     rules::{Rules, SchemaForm},
 };
 
@@ -49,8 +50,12 @@ impl Dialect for Responses {
         }
     }
 
-    fn encode(&self, target: &Target, history: &History<'_>) -> Vec<u8> {
-        super::to_bytes(&request::body(target, history))
+    fn frame(&self, target: &Target, head: &Head<'_>) -> Vec<u8> {
+        super::to_bytes(&request::frame(target, head))
+    }
+
+    fn write(&self, _: &Target, stretch: &Stretch<'_>, list: &mut List) {
+        list.extend(request::turns(stretch));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

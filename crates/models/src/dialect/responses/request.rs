@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Kept;
 use crate::{
     dialect::{Target, effort_name, to_text},
-    history::{self, Call, History, Outcome, Part, Said, Turn, is_blank},
+    history::{self, Call, Head, Outcome, Part, Said, Stretch, Turn, is_blank},
 };
 
 const LEAST_LIMIT: u64 = 16;
@@ -22,7 +22,7 @@ pub struct Body<'a> {
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     instructions: Option<&'a str>,
-    input: Vec<Item<'a>>,
+    input: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ struct Tool<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item<'a> {
+pub enum Item<'a> {
     Message {
         role: &'static str,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +61,7 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Content<'a> {
+pub enum Content<'a> {
     InputText { text: &'a str },
     InputImage { image_url: String, detail: &'static str },
     InputFile { filename: &'a str, file_data: String },
@@ -70,14 +70,19 @@ enum Content<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+pub enum Output<'a> {
     Text(&'a str),
     Parts(Vec<Content<'a>>),
 }
 
-pub fn body<'a>(target: &Target, history: &'a History<'_>) -> Body<'a> {
+pub fn frame<'a>(target: &Target, head: &'a Head<'_>) -> Body<'a> {
+    let tools = head.tools.iter().map(|function| Tool { function, strict: false }).collect();
+    Body { settings: settings(target, head), tools, instructions: head.system.as_deref(), input: [] }
+}
+
+pub fn turns<'a>(stretch: &'a Stretch<'_>) -> Vec<Item<'a>> {
     let mut input = Vec::new();
-    for turn in &history.turns {
+    for turn in &stretch.turns {
         match turn {
             Turn::User(parts) => {
                 let content = parts.iter().map(content).collect();
@@ -87,26 +92,26 @@ pub fn body<'a>(target: &Target, history: &'a History<'_>) -> Body<'a> {
             Turn::Results(outcomes) => input.extend(outcomes.iter().map(result)),
         }
     }
-    let tools = history.tools.iter().map(|function| Tool { function, strict: false }).collect();
-    Body { settings: settings(target, history), tools, instructions: history.system.as_deref(), input }
+    input
 }
 
-fn settings(target: &Target, history: &History<'_>) -> Value {
-    let mut body = json!({ "model": target.name, "stream": true, "store": false, "prompt_cache_key": history.cache_key });
+fn settings(target: &Target, head: &Head<'_>) -> Value {
+    let mut body =
+        json!({ "model": target.name, "stream": true, "store": false, "prompt_cache_key": head.cache_key });
     let by_name = !UNREASONING.iter().any(|start| target.name.starts_with(start));
-    if history.keeps_thoughts && target.facts.reasoning.unwrap_or(by_name) {
+    if head.keeps_thoughts && target.facts.reasoning.unwrap_or(by_name) {
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
     if let Some(limit) = target.max_tokens {
         body["max_output_tokens"] = limit.max(LEAST_LIMIT).into();
     }
-    if let Some(effort) = history.effort {
+    if let Some(effort) = head.effort {
         body["reasoning"]["effort"] = effort_name(effort).into();
         if effort != Effort::Off {
             body["reasoning"]["summary"] = "auto".into();
         }
     }
-    if let Some(answer) = &history.answer {
+    if let Some(answer) = &head.answer {
         body["text"]["format"] = json!({ "type": "json_schema", "name": "answer", "strict": answer.strict, "schema": answer.schema });
     }
     body
