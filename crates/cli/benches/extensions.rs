@@ -3,6 +3,10 @@
 //!
 //! The homes take turns, so that a change in the machine's load hits all. This program is also the MCP server.
 
+#[allow(dead_code)]
+#[path = "../tests/it/harness.rs"]
+mod harness;
+
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
@@ -99,7 +103,7 @@ impl Home {
     }
 
     fn run(&self, arguments: &[&str]) -> (Duration, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        let mut command = Command::new(harness::binary());
         command.args(arguments).current_dir(&self.workspace).stdin(Stdio::null());
         command.env_clear().env("HOME", &self.user);
         let began = Instant::now();

@@ -2,6 +2,10 @@
 //!
 //! The two take turns, so that a change in the machine's load hits both.
 
+#[allow(dead_code)]
+#[path = "../tests/it/harness.rs"]
+mod harness;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -87,7 +91,7 @@ impl Home {
     }
 
     fn time(&self, arguments: &[&str]) -> Duration {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        let mut command = Command::new(harness::binary());
         command.args(arguments).current_dir(&self.workspace).stdin(Stdio::null());
         command.env_clear().env("PAWL_HOME", &self.path);
         let began = Instant::now();

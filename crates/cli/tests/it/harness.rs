@@ -24,6 +24,11 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// This build's, unless `PAWL_TEST_BINARY` names another.
+pub fn binary() -> PathBuf {
+    std::env::var_os("PAWL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_pawl").into()).into()
+}
+
 impl TestPawl {
     /// With no settings at all.
     pub fn bare() -> Self {
@@ -93,7 +98,7 @@ impl TestPawl {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        let mut command = Command::new(binary());
         command.args(arguments).current_dir(&self.work).env_clear();
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", self.user_home());
         command.envs(self.variables.iter().cloned());

@@ -5,6 +5,8 @@ mod access;
 mod attaching;
 mod canvas;
 mod chat;
+#[cfg(target_os = "linux")]
+mod chroot;
 mod clients;
 #[cfg(all(feature = "cluster", target_os = "linux"))]
 mod cluster;

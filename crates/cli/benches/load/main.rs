@@ -2,15 +2,14 @@
 //!
 //! Memory is the daemon's resident set, as Linux counts it. Arguments name the parts to run; without any, all do.
 
+mod daemon;
 #[allow(dead_code)]
-#[path = "../tests/it/harness.rs"]
+#[path = "../../tests/it/harness.rs"]
 mod harness;
+mod model;
 
 use std::{
     collections::BTreeSet,
-    fs,
-    io::{self, BufRead},
-    process::{Child, Stdio},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -21,15 +20,12 @@ use std::{
 use pawl_testkit::chat::{Discord, Service, Slack, Telegram, WhatsApp, section};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpSocket, TcpStream},
-    sync::Barrier,
-    task::JoinSet,
-    time::sleep,
-};
+use tokio::{task::JoinSet, time::sleep};
 
-use crate::harness::TestPawl;
+use crate::{
+    daemon::{Daemon, processor_time},
+    model::piece,
+};
 
 const STREAMS: usize = 1000;
 const WAITING: usize = 10_000;
@@ -37,7 +33,7 @@ const WAITING: usize = 10_000;
 const READERS: usize = 200;
 const READS: usize = 50;
 const AT_ONCE: usize = 32;
-const LIMITS: &str = "[gateway]\nmax_runs = 1000\nmax_requests = 10000\nmax_queued = 100000\nrequests_per_minute = 100000000\n";
+const TURNS: usize = 100_000;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -45,7 +41,7 @@ async fn main() {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
     let named = Vec::from_iter(std::env::args().skip(1).filter(|word| !word.starts_with('-')));
     let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
-    let model = start_model();
+    let model = model::start();
     if is_wanted("idle") {
         idle(model).await;
     }
@@ -60,6 +56,9 @@ async fn main() {
     }
     if is_wanted("reads") {
         reads(model).await;
+    }
+    if is_wanted("flat") {
+        flat(model).await;
     }
     if is_wanted("kills") {
         kills(model).await;
@@ -167,11 +166,10 @@ async fn waiting(model: u16) {
 }
 
 async fn reads(model: u16) {
-    let daemon = Daemon::new(model, "");
-    daemon.pawl.put("lines", String::from_iter((0..READS).map(|line| format!("line {line}\n"))));
+    let daemon = reader(model);
     let (client, began, before) = (daemon.client.clone(), Instant::now(), processor_time("/proc/self"));
     let results = side_by_side(READERS, AT_ONCE, async move |_| {
-        client.chat(json!({ "message": "read" })).await.unwrap()
+        client.chat(json!({ "message": "read-lines" })).await.unwrap()
     })
     .await;
     let rate = (READERS * READS) as f64 / began.elapsed().as_secs_f64();
@@ -182,6 +180,31 @@ async fn reads(model: u16) {
         "turns with a `read`: {rate:.0} a second, in runs of {READS}, {AT_ONCE} at once (target: 2000); \
          processor time of each: {daemons} µs in the daemon, {own} in the model and the clients"
     );
+}
+
+fn reader(model: u16) -> Daemon {
+    let daemon = Daemon::new(model, "[models.'openai-compatible/m']\ncontext_tokens = 32000");
+    daemon.pawl.put("lines", String::from_iter((1..=READS).map(|line| format!("line-{line:02}\n"))));
+    daemon
+}
+
+/// Its own memory is read at each tenth of the way, with no pause in which it could give any back.
+async fn flat(model: u16) {
+    for (kind, session, at_once) in [("a session for each run", None, AT_ONCE), ("one session", Some("s"), 1)]
+    {
+        let (daemon, mut sizes, mut times) = (reader(model), Vec::new(), Vec::new());
+        for _ in 0..10 {
+            let (client, began) = (daemon.client.clone(), Instant::now());
+            let results = side_by_side(TURNS / READS / 10, at_once, async move |_| {
+                client.chat(json!({ "message": "read-lines", "session": session })).await.unwrap()
+            })
+            .await;
+            assert!(results.iter().all(|result| result["text"] == format!("read {READS}")), "{}", results[0]);
+            sizes.push(daemon.megabytes("RssAnon"));
+            times.push(began.elapsed().as_secs_f64());
+        }
+        println!("{TURNS} turns in {kind}: {sizes:.1?} MB not from files, in {times:.1?} s (target: flat)");
+    }
 }
 
 async fn kills(model: u16) {
@@ -242,184 +265,4 @@ where
         tasks.spawn_local_on(worker, &local);
     }
     local.run_until(tasks.join_all()).await.into_iter().flatten().collect()
-}
-
-struct Daemon {
-    pawl: TestPawl,
-    child: Option<Child>,
-    client: Client,
-}
-
-#[derive(Clone)]
-struct Client {
-    port: u16,
-    key: String,
-}
-
-impl Daemon {
-    fn new(model: u16, settings: &str) -> Self {
-        let pawl = TestPawl::bare();
-        pawl.settings(&format!("[model]\nid = 'openai-compatible/m'\nbase_url = 'http://127.0.0.1:{model}/v1'\n{LIMITS}{settings}"));
-        let key = pawl.run(&["keys", "create", "owner", "--role", "admin"]).exits(0).stdout.trim().into();
-        let mut daemon = Self { pawl, child: None, client: Client { port: 0, key } };
-        daemon.start();
-        daemon
-    }
-
-    fn start(&mut self) {
-        let mut child =
-            self.pawl.command(&["serve", "--bind", "127.0.0.1:0"]).stderr(Stdio::null()).spawn().unwrap();
-        let line = io::BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        (self.client.port, self.child) = (line.rsplit(':').next().unwrap().parse().unwrap(), Some(child));
-    }
-
-    fn kill(&mut self) {
-        self.child.take().into_iter().for_each(harness::kill);
-    }
-
-    fn folder(&self) -> String {
-        format!("/proc/{}", self.child.as_ref().unwrap().id())
-    }
-
-    fn megabytes(&self, field: &str) -> f64 {
-        number_in(&format!("{}/status", self.folder()), field) as f64 / 1024.0
-    }
-
-    /// The median of five seconds, as it maps its code in for a moment in every ten.
-    async fn settled(&self) -> f64 {
-        self.client.ask("GET", "/api/health", &Value::Null).await.unwrap();
-        sleep(Duration::from_secs(2)).await;
-        self.sizes(50).await[25]
-    }
-
-    /// Its size each tenth of a second, the smallest first.
-    async fn sizes(&self, count: usize) -> Vec<f64> {
-        let mut sizes = Vec::new();
-        for _ in 0..count {
-            sleep(Duration::from_millis(100)).await;
-            sizes.push(self.megabytes("VmRSS"));
-        }
-        sizes.sort_by(f64::total_cmp);
-        sizes
-    }
-
-    /// How often any of its threads has gone to sleep.
-    fn wakes(&self) -> u64 {
-        let threads = fs::read_dir(format!("{}/task", self.folder())).unwrap();
-        threads
-            .map(|thread| {
-                number_in(&format!("{}/status", thread.unwrap().path().display()), "voluntary_ctxt_switches")
-            })
-            .sum()
-    }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
-/// Of all threads of the process that has this folder, in user and system mode.
-fn processor_time(folder: &str) -> Duration {
-    let stat = fs::read_to_string(format!("{folder}/stat")).unwrap();
-    let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-    let ticks: u32 = times.map(|ticks| ticks.parse::<u32>().unwrap()).sum();
-    Duration::from_secs(1) * ticks / rustix::param::clock_ticks_per_second() as u32
-}
-
-fn number_in(file: &str, field: &str) -> u64 {
-    let status = fs::read_to_string(file).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse().unwrap()
-}
-
-impl Client {
-    /// Gives the body.
-    async fn ask(&self, method: &str, path: &str, body: &Value) -> io::Result<String> {
-        let (mut stream, mut answer, body) =
-            (TcpStream::connect(("127.0.0.1", self.port)).await?, String::new(), body.to_string());
-        let head = format!(
-            "{method} {path} HTTP/1.0\r\nhost: localhost\r\nauthorization: Bearer {}\r\ncontent-length: {}",
-            self.key,
-            body.len()
-        );
-        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await?;
-        stream.read_to_string(&mut answer).await?;
-        Ok(answer.split_once("\r\n\r\n").unwrap_or_default().1.into())
-    }
-
-    /// `None` if the daemon is gone.
-    async fn chat(&self, body: Value) -> Option<Value> {
-        serde_json::from_str(&self.ask("POST", "/api/chat", &body).await.ok()?).ok()
-    }
-}
-
-/// It parses no request, so as to leave the cores to the daemon.
-fn start_model() -> u16 {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let (listener, halfway) = (socket.listen(4096).unwrap(), Arc::new(Barrier::new(STREAMS)));
-    let port = listener.local_addr().unwrap().port();
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(reply(BufReader::new(stream), halfway.clone()));
-        }
-    });
-    port
-}
-
-fn piece(mark: &str) -> String {
-    format!("{mark} {}", "a".repeat(251))
-}
-
-async fn reply(mut stream: BufReader<TcpStream>, halfway: Arc<Barrier>) -> io::Result<()> {
-    stream.get_ref().set_nodelay(true)?;
-    let event = |delta: Value, stop: Option<&str>| {
-        format!("data: {}\n\n", json!({ "choices": [{ "delta": delta, "finish_reason": stop }] }))
-    };
-    let end = |delta, stop| event(delta, Some(stop)) + "data: [DONE]\n\n";
-    let call = |name: &str, id: usize, arguments: Value| {
-        let call = json!({ "index": 0, "id": format!("c{id}"), "function": { "name": name, "arguments": arguments.to_string() } });
-        end(json!({ "tool_calls": [call] }), "tool_calls")
-    };
-    loop {
-        let mut head = String::new();
-        while stream.read_line(&mut head).await? > 2 {}
-        let Some(length) = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
-        else {
-            return Ok(());
-        };
-        let mut request = vec![0; length];
-        stream.read_exact(&mut request).await?;
-        let request = String::from_utf8(request).map_err(io::Error::other)?;
-        let marked = |start: &str| {
-            request.rsplit_once(start).map(|(_, rest)| rest.split('"').next().unwrap_or_default())
-        };
-        let events = if request.contains("\\nread\"") {
-            match marked(r#""tool_call_id":"c"#).map_or(0, |id| id.parse().unwrap_or(0)) {
-                READS => vec![end(json!({ "content": format!("read {READS}") }), "stop")],
-                done => {
-                    vec![call("read", done + 1, json!({ "path": "lines", "offset": done + 1, "limit": 1 }))]
-                }
-            }
-        } else if let Some(mark) = marked(" stream-") {
-            [vec![event(json!({ "content": piece(mark) }), None); 64], vec![end(json!({}), "stop")]].concat()
-        } else if let Some(mark) = marked("echo-") {
-            vec![end(json!({ "content": format!("echo-{mark}") }), "stop")]
-        } else {
-            vec![call("shell", 1, json!({ "command": "true" }))]
-        };
-        let length: usize = events.iter().map(String::len).sum();
-        let mut head =
-            format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {length}\r\n\r\n");
-        for (at, event) in events.iter().enumerate() {
-            if at == 32 {
-                halfway.wait().await;
-            } else if at > 0 {
-                sleep(Duration::from_millis(20)).await;
-            }
-            stream.write_all((std::mem::take(&mut head) + event.as_str()).as_bytes()).await?;
-        }
-    }
 }
