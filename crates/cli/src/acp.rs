@@ -9,9 +9,10 @@ use crate::{
     lines::{self, TooLong},
 };
 
+pub const IN_ZED: &str = r#"In Zed's settings.json:
+  "agent_servers": {"pawl": {"type": "custom", "command": "pawl", "args": ["acp"]}}"#;
+
 #[derive(Args)]
-#[command(after_help = r#"In Zed's settings.json:
-  "agent_servers": {"pawl": {"type": "custom", "command": "pawl", "args": ["acp"]}}"#)]
 pub struct AcpArgs {
     /// An agent from the settings [default: the session's, else `default`]
     #[arg(long, value_name = "NAME")]

@@ -15,13 +15,16 @@ pub struct Cli {
     pub conversation: crate::converse::ConverseArgs,
 }
 
+// Only the arguments of the command that is given are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Choose a model, try it, and write the settings
     Init(crate::init::InitArgs),
     /// Bring over persona, memory, schedules, channels and servers from OpenClaw, Ryvos or Codex
     Import(crate::import::ImportArgs),
     /// Do one task in this folder
+    #[command(after_help = EXIT_CODES)]
     Run(RunArgs),
     /// Run, check, draw and list workflows
     #[command(subcommand)]
@@ -51,6 +54,7 @@ pub enum Command {
     /// Converse with a host program, in JSON lines on standard input and output
     Stdio(crate::stdio::StdioArgs),
     /// Serve an editor such as Zed, over the Agent Client Protocol
+    #[command(after_help = crate::acp::IN_ZED)]
     Acp(crate::acp::AcpArgs),
     /// List what runs are waiting for
     Approvals(Format),
@@ -131,7 +135,6 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(after_help = EXIT_CODES)]
 pub struct RunArgs {
     /// The task. Piped input is appended to it
     pub prompt: Vec<String>,
