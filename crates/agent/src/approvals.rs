@@ -153,6 +153,7 @@ impl Pawl {
     }
 }
 
+#[doc(hidden)]
 impl From<DecideError> for Error {
     fn from(error: DecideError) -> Self {
         match error {

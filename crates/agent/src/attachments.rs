@@ -22,6 +22,7 @@ pub(crate) const MAX_FILES: usize = 20;
 const TEXT: &str = "text/plain";
 
 /// Text, an image or a PDF.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub enum Attached {
     File(PathBuf),

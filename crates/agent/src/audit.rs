@@ -21,6 +21,7 @@ use crate::{Error, Pawl, SessionId};
 
 const MAX_SUBJECT: usize = 400;
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct AuditEntry {
     #[schemars(with = "String")]

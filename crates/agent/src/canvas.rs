@@ -21,6 +21,7 @@ use crate::{Error, ErrorKind, Pawl, SessionId, access::random, inbox::Submission
 const MAX_SHARE_MINUTES: u32 = 24 * 60;
 const MAX_SHARES: usize = 1000;
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct CanvasInfo {
     pub name: String,
@@ -29,6 +30,7 @@ pub struct CanvasInfo {
     pub open: bool,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Canvas")]
 pub struct Shown {
@@ -40,6 +42,7 @@ pub struct Shown {
     pub view: View,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CanvasPress {

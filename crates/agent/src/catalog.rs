@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::{Error, Pawl, models::provider_of};
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct ModelInfo {
     pub id: String,

@@ -14,6 +14,7 @@ const MAX_OUTPUT: u64 = 8 * 1024 * 1024;
 const MAX_FILE: u64 = 1024 * 1024;
 
 /// A text file before and after a change, with secrets masked. `None` where there is no file.
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Changed {
     pub path: PathBuf,

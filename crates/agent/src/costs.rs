@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::{Error, Pawl, SessionId};
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CostKey {
@@ -19,6 +20,7 @@ pub enum CostKey {
     Day,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Cost {
     /// The run, session, agent, model or day.
@@ -31,6 +33,7 @@ pub struct Cost {
     pub unpriced_requests: u64,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct BudgetInfo {
     /// Its name under `[limits]`, such as `usd_per_day`.
@@ -96,6 +99,7 @@ impl Pawl {
     }
 }
 
+#[doc(hidden)]
 impl Cost {
     pub fn add(&mut self, other: &Self) {
         self.requests += other.requests;

@@ -17,6 +17,7 @@ use serde::Serialize;
 
 use crate::{Builder, Error, ErrorKind, Host, Pawl};
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Area {
@@ -27,6 +28,7 @@ pub enum Area {
     Extensions,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grade {
@@ -37,6 +39,7 @@ pub enum Grade {
     Skipped,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub check: Area,

@@ -51,12 +51,14 @@ impl From<pawl_core::id::IdError> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<pawl_config::ConfigError> for Error {
     fn from(error: pawl_config::ConfigError) -> Self {
         Self::usage(error)
     }
 }
 
+#[doc(hidden)]
 impl From<pawl_schedule::Error> for Error {
     fn from(error: pawl_schedule::Error) -> Self {
         match error {
@@ -73,6 +75,7 @@ impl From<pawl_flow::Flaws> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<pawl_core::commands::CommandError> for Error {
     fn from(error: pawl_core::commands::CommandError) -> Self {
         Self::new(ErrorKind::Store, error)

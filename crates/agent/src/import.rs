@@ -67,5 +67,5 @@ fn write(File { path, was, text, is_secret }: &File) -> io::Result<()> {
     if *is_secret && was.is_some() {
         fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
     }
-    pawl_mcp::replace_file(path, text.as_bytes())
+    pawl_files::replace_file(path, text.as_bytes())
 }

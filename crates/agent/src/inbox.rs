@@ -18,6 +18,7 @@ use crate::{
 };
 
 /// Input on its way into an inbox.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Submission {
     /// Also that of its run.

@@ -16,6 +16,7 @@ const MAX_DIFFS: usize = 1 << 20;
 const MAX_DIFFED: usize = 100;
 
 /// In the form that belongs to no provider.
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SentRequest {
     pub model: String,
@@ -26,6 +27,7 @@ pub struct SentRequest {
     pub verified: bool,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FileDiff {
     /// Relative to the workspace, if it is there.

@@ -72,5 +72,5 @@ fn write_private(path: &Path, key: &str) -> io::Result<()> {
         Ok(_) => fs::remove_file(path)?,
         Err(_) => {}
     }
-    pawl_mcp::replace_file(path, format!("{key}\n").as_bytes())
+    pawl_files::replace_file(path, format!("{key}\n").as_bytes())
 }

@@ -1,14 +1,18 @@
 //! An LLM agent runtime that never loses or repeats a step.
 //!
-//! [`Pawl::builder`] takes your [`Tool`]s, [`model`]s, [`Plugin`]s and [`journal`], and the same settings as the `pawl`
-//! command. [`Pawl::run`] runs a [`Task`] until it ends or waits for a person, and [`Pawl::resume`] goes on with it, in
-//! this process or a later one. Call [`supervise_if_asked`] at the top of `main`, so that commands outlive a crash.
+//! [`Pawl::builder`] takes your [`Tool`]s, [`Plugin`]s, [`model`]s, [`journal`], [`memory`], [`planner`] and chat
+//! [`channel`]s, and the same settings as the `pawl` command. [`Pawl::run`] runs a [`Task`] until it ends or waits for a
+//! person, and [`Pawl::resume`] goes on with it, in this process or a later one. [`Builder::serve`] starts the daemon.
+//! Call [`supervise_if_asked`] at the top of `main`, so that commands outlive a crash.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/first_agent.rs")]
 //! ```
 //!
 //! Only the documented items are the API. Hidden ones may change in any release.
+
+#![warn(missing_docs)]
+#![deny(rustdoc::broken_intra_doc_links)]
 
 mod access;
 mod approvals;
@@ -26,6 +30,7 @@ mod crew;
 mod daemon;
 #[doc(hidden)]
 pub mod describe;
+#[cfg(feature = "mcp")]
 mod doctor;
 mod embedder;
 mod error;
@@ -34,6 +39,7 @@ mod guard;
 mod heartbeat;
 mod hooks;
 mod host;
+#[cfg(feature = "import")]
 mod import;
 mod inbox;
 mod inspect;
@@ -43,8 +49,10 @@ mod library;
 mod live;
 #[cfg(feature = "toolbox")]
 mod login;
+#[cfg_attr(not(feature = "mcp"), path = "without_mcp.rs")]
 mod mcp;
 mod models;
+#[cfg(feature = "mcp")]
 mod offer;
 mod pawl;
 mod prepared;
@@ -74,13 +82,16 @@ mod upkeep;
 mod web;
 mod workflows;
 
+#[doc(no_inline)]
 pub use jiff::Timestamp;
+#[doc(no_inline)]
+pub use pawl_core::CancellationToken;
 pub use pawl_core::{
-    BoxFuture, CancellationToken,
+    BoxFuture,
     event::{EffectClass, Waiting},
     export::{Exported, Exporter},
     guardrail::{Guardrail, Screening, Stage},
-    id::SessionId,
+    id::{IdError, SessionId},
     model::ErrorKind,
     policy::Tier,
     tool::{Output, Progress, Tool, ToolContext, ToolError},
@@ -128,6 +139,7 @@ pub mod journal {
 
 /// For a memory or a source of knowledge of your own. A [`Note`](memory::Note) is stored as it serialises.
 pub mod memory {
+    #[doc(no_inline)]
     pub use jiff::civil::Date;
     pub use pawl_core::memory::{Note, Scope};
     pub use pawl_memory::{Answered, Excerpt, Knowledge, Memory, Search};
@@ -180,6 +192,8 @@ pub mod internal {
     pub use pawl_schedule::{Origin, Timing};
     pub use pawl_store::{Copied, Verdict};
 
+    #[cfg(feature = "import")]
+    pub use crate::import::surface as import;
     pub use crate::{
         approvals::OpenApproval,
         attachments::Attached,
@@ -193,12 +207,9 @@ pub mod internal {
         },
         costs::{BudgetInfo, Cost, CostKey},
         daemon::{Call, Daemon, Next, Part, Placement, Signature, Subscription, Wake},
-        doctor::{Area, Finding, Grade},
-        import::surface as import,
         inbox::Submission,
         inspect::{FileDiff, SentRequest},
         live::{Live, Passing, Told},
-        mcp::surface as mcp,
         rewind::{InTheWay, Rewind, RewindReport},
         schedules::{DeliveryInfo, FiringInfo, ScheduleInfo},
         setup::surface as setup,
@@ -209,6 +220,11 @@ pub mod internal {
         toolset::{AgentInfo, ToolInfo},
         tree::Tree,
         workflows::WorkflowInfo,
+    };
+    #[cfg(feature = "mcp")]
+    pub use crate::{
+        doctor::{Area, Finding, Grade},
+        mcp::surface as mcp,
     };
 }
 

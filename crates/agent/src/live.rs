@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::SessionId;
 
 /// It has no `seq`.
+#[doc(hidden)]
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Passing {
     #[schemars(with = "String")]
@@ -22,6 +23,7 @@ pub struct Passing {
     pub live: Live,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Live {
@@ -31,6 +33,7 @@ pub enum Live {
     ChildEvent { event: Box<Record> },
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum Told {

@@ -26,6 +26,7 @@ pub mod surface {
 }
 
 /// Which settings file a server is added to.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub enum McpScope {
     User,
@@ -38,6 +39,7 @@ pub(crate) struct Connections {
     servers: Mutex<Vec<Arc<Server>>>,
 }
 
+#[doc(hidden)]
 impl From<McpError> for Error {
     fn from(error: McpError) -> Self {
         Self::new(ErrorKind::Server, error)

@@ -144,6 +144,7 @@ fn is_url(source: &str) -> bool {
     source.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
+#[doc(hidden)]
 impl From<pawl_memory::Error> for Error {
     fn from(error: pawl_memory::Error) -> Self {
         match error {

@@ -34,6 +34,7 @@ pub struct Rewind {
 }
 
 /// What a rewind would do, or has done.
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RewindReport {
     pub session: SessionId,
@@ -54,6 +55,7 @@ pub struct Restored {
     pub action: &'static str,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct InTheWay {
     pub path: PathBuf,
@@ -110,6 +112,7 @@ impl Pawl {
     }
 }
 
+#[doc(hidden)]
 impl Rewind {
     pub fn restoration(&self) -> &Restoration {
         &self.restoration
@@ -204,6 +207,7 @@ fn records_all(record: &Record, to: u64, changes: &[FileChange]) -> bool {
     *recorded == to && changes.iter().all(|change| files.any(|file| file == change))
 }
 
+#[doc(hidden)]
 impl From<RestoreError> for Error {
     fn from(error: RestoreError) -> Self {
         Self::new(ErrorKind::Store, error)

@@ -22,6 +22,7 @@ use crate::{Error, ErrorKind, Pawl, Prepared, SessionId, inbox::Submission, tool
 /// How many of the outbox's latest events are searched for what became of deliveries.
 const RECENT_DELIVERIES: u64 = 5000;
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ScheduleInfo {
     pub name: String,
@@ -40,6 +41,7 @@ pub struct ScheduleInfo {
     pub run: Option<String>,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FiringInfo {
     #[schemars(with = "String")]
@@ -56,6 +58,7 @@ pub struct FiringInfo {
     pub deliveries: Vec<DeliveryInfo>,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct DeliveryInfo {
     pub to: String,

@@ -25,6 +25,7 @@ pub struct Candidate {
 }
 
 /// What there is to ask about a provider.
+#[doc(hidden)]
 pub struct Needs {
     pub default_model: Option<String>,
     /// `Some(true)` if it must be given, and `Some(false)` if people often change it.
@@ -36,12 +37,14 @@ pub struct Needs {
 }
 
 /// Not `Debug`, since it holds a key.
+#[doc(hidden)]
 pub struct Choice {
     pub model: String,
     pub base_url: Option<String>,
     pub key: Option<String>,
 }
 
+#[doc(hidden)]
 pub struct Saved {
     pub file: PathBuf,
     /// Where the key went.
@@ -160,7 +163,7 @@ impl Pawl {
             draft.settings(&self.sources)?;
             place = Some(self.store_key(&name, key, store).await?);
         }
-        pawl_mcp::replace_file(&draft.path, draft.text().as_bytes()).map_err(|error| {
+        pawl_files::replace_file(&draft.path, draft.text().as_bytes()).map_err(|error| {
             Error::new(ErrorKind::Store, format!("can't write {}: {error}", draft.path.display()))
         })?;
         if choice.key.is_some() {

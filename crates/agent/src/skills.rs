@@ -48,6 +48,7 @@ impl Skills {
     }
 }
 
+#[doc(hidden)]
 impl From<pawl_skills::Error> for Error {
     fn from(error: pawl_skills::Error) -> Self {
         match error {

@@ -20,6 +20,7 @@ use crate::{Error, ErrorKind, Pawl, SessionId};
 const HALT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What trusting a workspace would let in.
+#[doc(hidden)]
 pub struct TrustOffer {
     pub workspace: PathBuf,
     pub settings: Vec<Entry>,

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, ErrorKind, Pawl, taps::Taps};
 
+#[doc(hidden)]
 pub const NO_CLUSTER: &str = "this pawl was built without it; install it with `--features cluster`";
 
 /// Opened on first use, and then shared by every runtime that follows from the same builder.
@@ -30,6 +31,7 @@ pub(crate) struct Opened {
     pub index: Option<Indexes>,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum StoreKind {
     Sqlite,
@@ -89,7 +91,9 @@ async fn postgres(url: &str, settings: &StoreSettings, witness: Witness) -> Resu
 
 #[cfg(not(feature = "postgres"))]
 async fn postgres(_: &str, _: &StoreSettings, _: Witness) -> Result<Opened, Error> {
-    Err(Error::usage(format!("`url` under [store] asks for PostgreSQL, but {NO_CLUSTER}")))
+    Err(Error::usage(format!(
+        "`url` under [store] asks for PostgreSQL, but {NO_CLUSTER}, or turn on the `postgres` feature of pawl-agent"
+    )))
 }
 
 impl Pawl {

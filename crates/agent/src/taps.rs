@@ -18,6 +18,7 @@ use crate::{Pawl, lock};
 /// How long a program that ends waits for its exporters.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+#[doc(hidden)]
 #[derive(Default)]
 pub struct Taps {
     /// With the settings that they were made by.

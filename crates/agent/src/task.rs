@@ -202,6 +202,11 @@ impl RunResult {
         self.outcome.waiting.as_ref()
     }
 
+    /// The run's last words however it ended, such as those before a limit, or what a call that failed has said.
+    pub fn text(&self) -> &str {
+        &self.outcome.text
+    }
+
     /// The tokens of the run and its children.
     pub fn usage(&self) -> Usage {
         self.outcome.usage

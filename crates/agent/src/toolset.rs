@@ -24,6 +24,7 @@ use crate::{Error, Pawl};
 /// Pinned in a chat.
 const FOR_CHATS: [&str; 4] = ["memory_write", "memory_search", "web_search", "cron_add"];
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AgentInfo {
     pub name: String,
@@ -35,6 +36,7 @@ pub struct AgentInfo {
     pub workspace: Option<PathBuf>,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ToolInfo {
     pub name: String,
@@ -169,7 +171,7 @@ fn builtin_for(settings: &Settings, accounts: Option<&Accounts>) -> impl Iterato
         .chain(pawl_schedule::tools())
         .chain(pawl_canvas::tools())
         .chain([crate::chat::notify::tool()])
-        .chain([pawl_programs::run_script()])
+        .chain(pawl_programs::run_script())
         .chain(crate::toolbox::tools(accounts))
 }
 
@@ -181,10 +183,21 @@ pub(crate) fn check_names<'a>(
 ) -> Result<(), Error> {
     named.find(|tool| !may_name_a_tool(tools, tool)).map_or(Ok(()), |unknown| {
         Err(Error::usage(format!(
-            "[{section}] names the tool `{unknown}`, which does not exist{} `pawl tools list` shows all",
+            "[{section}] names the tool `{unknown}`, which does not exist{} `pawl tools list` shows all{}",
             did_you_mean(unknown, tools.entries().iter().map(|entry| entry.tool.name())),
+            left_out(),
         )))
     })
+}
+
+/// A sentence on the tools that this build lacks, if it does.
+fn left_out() -> &'static str {
+    match (cfg!(feature = "toolbox"), cfg!(feature = "scripts")) {
+        (true, true) => "",
+        (true, false) => ". This program lacks the tools of pawl-agent's `scripts` feature",
+        (false, true) => ". This program lacks the tools of pawl-agent's `toolbox` feature",
+        (false, false) => ". This program lacks the tools of pawl-agent's `toolbox` and `scripts` features",
+    }
 }
 
 /// A name with a wildcard, or of an MCP tool, may be meant for tools that come and go.
@@ -199,7 +212,8 @@ fn check_rules(settings: &Settings, tools: &Toolbox) -> Result<(), Error> {
         if let Some((rule, hint)) = misspelled(rules, tools) {
             return Err(Error::usage(format!(
                 "the rule `{rule}` in `security.{list}` names no tool{hint} `pawl tools list` shows all, and \
-                 `pawl config` where the rule stands"
+                 `pawl config` where the rule stands{}",
+                left_out()
             )));
         }
     }

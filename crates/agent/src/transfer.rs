@@ -66,6 +66,7 @@ impl Pawl {
     }
 
     /// Stores an export as a new session, under its own id unless another is given. Returns that id.
+    #[doc(hidden)]
     pub async fn import(&self, export: &str, id: Option<SessionId>) -> Result<SessionId, Error> {
         let (records, blobs) =
             parse(export).map_err(|why| Error::usage(format!("{why}; nothing was imported")))?;

@@ -17,6 +17,7 @@ use crate::describe;
 const KEPT: usize = 6;
 const ROOT: u64 = 0;
 
+#[doc(hidden)]
 #[derive(Default)]
 pub struct Tree {
     /// Younger ones have higher keys.
@@ -41,6 +42,7 @@ struct Node {
     folded: (usize, usize),
 }
 
+#[doc(hidden)]
 impl Tree {
     pub fn is_at_work(&self) -> bool {
         self.nodes.iter().any(|(key, node)| *key != ROOT && node.ended.is_none())

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use crate::{Error, ErrorKind, Flaw, Pawl, Workflow};
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct WorkflowInfo {
     /// A plugin's is `PLUGIN:NAME`.

@@ -40,16 +40,22 @@ pub struct SessionId(Arc<str>);
 #[serde(try_from = "String")]
 pub struct BlobId(Arc<str>);
 
+/// Why a text is no id.
+#[deny(missing_docs)]
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum IdError {
+    /// The text that is no session's id.
     #[error(
         "{0:?} is no session id; use 1 to {MAX_SESSION_ID} letters, digits and `-_.:@+=`, starting with a letter or digit"
     )]
     Session(String),
+    /// The text that is no blob's id.
     #[error("{0:?} is no blob id; it must be 64 lower-case hex digits")]
     Blob(String),
 }
 
+#[deny(missing_docs)]
 impl SessionId {
     /// As it was given.
     pub fn as_str(&self) -> &str {
@@ -217,6 +223,7 @@ fn is_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_alphanumeric() || "-_.:@+=".contains(c))
 }
 
+#[deny(missing_docs)]
 impl BlobId {
     /// The id that these bytes have.
     pub fn of(content: &[u8]) -> Self {

@@ -100,3 +100,8 @@ pub fn exact(text: &str) -> String {
     };
     text.chars().map(show).collect()
 }
+
+/// Says that `what` can't be had in this build.
+pub fn needs_feature(what: &str, feature: &str) -> String {
+    format!("{what} needs the `{feature}` feature of pawl-agent, and this program was built without it")
+}

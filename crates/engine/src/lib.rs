@@ -3,6 +3,7 @@
 //! The engine knows traits, never a provider, a tool or a database by name.
 
 mod admit;
+#[cfg_attr(not(feature = "schemas"), path = "answer_without_schemas.rs")]
 mod answer;
 mod approvals;
 mod aside;

@@ -5,7 +5,7 @@ use reqwest::Url;
 
 use crate::{
     Web,
-    body::{self, Body},
+    body::{self, Body, Page},
     page, target,
     transfer::{self, Arrival, Request},
 };
@@ -61,7 +61,7 @@ pub fn whole_markdown_of(html: &str, source: &str) -> Result<String, String> {
     convert(html, source, page::read_whole)
 }
 
-fn convert(html: &str, source: &str, read: fn(&str, &Url) -> page::Page) -> Result<String, String> {
+fn convert(html: &str, source: &str, read: fn(&str, &Url) -> Page) -> Result<String, String> {
     let url =
         Url::from_file_path(source).or_else(|()| Url::parse(source)).map_err(|error| error.to_string())?;
     let page = read(html, &url);

@@ -10,8 +10,10 @@ mod download;
 mod exchange;
 mod guard;
 mod http_request;
+#[cfg(feature = "html")]
 mod markdown;
 mod network;
+#[cfg_attr(not(feature = "html"), path = "page_without_html.rs")]
 mod page;
 mod post;
 mod search;

@@ -11,7 +11,10 @@ use html5ever::{ParseOpts, parse_document, tendril::TendrilSink};
 use pawl_core::text::one_line;
 use reqwest::Url;
 
-use crate::markdown::{self, Rendered};
+use crate::{
+    body::Page,
+    markdown::{self, Rendered},
+};
 
 const PIECE: usize = 1024;
 const MAX_NODES: usize = 500_000;
@@ -23,19 +26,17 @@ const ARTICLE_DEPTH: usize = 64;
 /// A page with fewer bytes of prose is shown whole.
 const MIN_ARTICLE: usize = 500;
 
-pub struct Page {
-    pub title: String,
-    pub markdown: String,
-    /// Says why this is not the whole page.
-    pub cut: Option<String>,
-}
-
 pub fn read(html: &str, url: &Url) -> Page {
     read_with(html, url, article)
 }
 
 pub fn read_whole(html: &str, url: &Url) -> Page {
     read_with(html, url, |_, _, _| None)
+}
+
+/// A piece of HTML without its markup.
+pub fn text_of(fragment: String) -> String {
+    Document::fragment(fragment).text().to_string()
 }
 
 /// `part` may give what stands for the page.

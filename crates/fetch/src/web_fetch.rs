@@ -12,8 +12,8 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     Web,
-    body::{self, Body},
-    page::{self, Page},
+    body::{self, Body, Page},
+    page,
     service::unless_cancelled,
     target,
     transfer::{self, Arrival, Request},

@@ -3,7 +3,6 @@
 //! Invariant: no result or error repeats the query. URLs in a result may be followed without asking, so
 //! the model must not be able to put one there.
 
-use dom_query::Document;
 use pawl_core::{
     event::EffectClass,
     policy::{Assessment, Source, Tier},
@@ -15,7 +14,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use crate::{
-    Provider, Search, Web, body,
+    Provider, Search, Web, body, page,
     search::Hit,
     service::unless_cancelled,
     target,
@@ -86,11 +85,7 @@ impl WebSearch {
         let shown = |hit: Hit| {
             let [title, snippet] = [&hit.title, &hit.snippet].map(|text| {
                 let text = one_line(&cx.secrets.mask(text), 600);
-                if search.provider == Provider::Brave {
-                    Document::fragment(text).text().to_string()
-                } else {
-                    text
-                }
+                if search.provider == Provider::Brave { page::text_of(text) } else { text }
             });
             target::parse(&hit.url, None).ok()?;
             Some(format!("{title}\n{}\n{snippet}", one_line(&hit.url, target::MAX_URL)).trim().to_owned())

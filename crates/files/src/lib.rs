@@ -11,11 +11,13 @@ mod index;
 mod plan;
 mod restore;
 mod scanner;
+mod small;
 mod walk;
 
 pub use self::{
     plan::{Plan, Target},
     restore::{Conflict, OnConflict, Reason, Restoration, RestoreError},
     scanner::Scanner,
+    small::{make_folder_of, replace_file},
     walk::is_scanned,
 };

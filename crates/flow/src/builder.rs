@@ -15,6 +15,7 @@ pub struct Step {
     pub(crate) called: Option<Box<Workflow>>,
 }
 
+#[deny(missing_docs)]
 impl Workflow {
     /// One without steps.
     pub fn new(name: impl Into<String>) -> Self {
@@ -58,6 +59,7 @@ impl Workflow {
     }
 }
 
+#[deny(missing_docs)]
 impl Step {
     fn of(action: Action) -> Self {
         Self { step: flow::Step { action, ..flow::Step::default() }, called: None }

@@ -23,6 +23,7 @@ pub struct Goal {
     lines: Vec<usize>,
 }
 
+#[deny(missing_docs)]
 impl Goal {
     /// Reads a goal file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Flaws> {

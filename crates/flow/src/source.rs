@@ -19,6 +19,7 @@ use toml_edit::{Document, Item, TableLike};
 const MAX_SHOWN: usize = 30;
 
 /// One mistake in a workflow or a goal.
+#[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub struct Flaw {

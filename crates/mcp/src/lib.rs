@@ -28,7 +28,6 @@ mod trust;
 pub use self::{
     entry::{NewServer, add_entry, remove_entry},
     error::McpError,
-    files::replace as replace_file,
     login::Login,
     server::{Server, Surroundings},
     shelf::shelf,

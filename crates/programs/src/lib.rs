@@ -5,8 +5,10 @@
 
 mod capabilities;
 mod command;
+#[cfg(feature = "scripts")]
 mod host;
 mod manifest;
+#[cfg_attr(not(feature = "scripts"), path = "without_scripts.rs")]
 mod script;
 mod skill_dir;
 mod tool;

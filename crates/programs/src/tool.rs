@@ -10,12 +10,7 @@ use pawl_core::{
 };
 use serde_json::Value;
 
-use crate::{
-    Grant, Manifest, Program, ToolManifest,
-    capabilities::Skill,
-    command::CommandCall,
-    script::{Language, ScriptCall},
-};
+use crate::{Grant, Manifest, Program, ToolManifest, capabilities::Skill, command::CommandCall, script};
 
 /// The tools of the skill in `folder`, which is absolute. They are in the group `skills`.
 pub fn tools(manifest: &Manifest, folder: &Path, grant: Grant) -> Vec<Arc<dyn AnyTool>> {
@@ -64,12 +59,9 @@ impl AnyTool for SkillTool {
     fn bind(&self, given: &Value) -> Result<Box<dyn Call>, String> {
         let arguments = arguments::fit(given.clone(), &self.tool.schema)?;
         let call = Invocation { skill: self.skill.clone(), tool: self.tool.clone(), arguments };
-        let (language, file) = match self.tool.program.clone() {
-            Program::Command(command) => return Ok(Box::new(CommandCall { call, command })),
-            Program::Lua(file) => (Language::Lua, file),
-            Program::Rhai(file) => (Language::Rhai, file),
-            Program::Wasm(file) => (Language::Wasm, file),
-        };
-        Ok(Box::new(ScriptCall { call, language, file }))
+        match self.tool.program.clone() {
+            Program::Command(command) => Ok(Box::new(CommandCall { call, command })),
+            Program::Lua(_) | Program::Rhai(_) | Program::Wasm(_) => script::bind(call),
+        }
     }
 }

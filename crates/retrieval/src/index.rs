@@ -10,7 +10,6 @@ use pawl_core::retrieval::{Embedder, Purpose};
 
 use crate::{
     Batch, Entry, Found, IndexError, Progress, Query, clues, rank,
-    redis::Redis,
     sqlite::Sqlite,
     store::{Outcome, Store},
     vectors::{self, Meaning},
@@ -35,8 +34,14 @@ impl Index {
     /// The index on the Redis server at a `redis://` URL. Nothing is connected before the first call.
     ///
     /// Cursors count the records of one journal, so each journal that uses the server needs its own `namespace`.
+    #[cfg(feature = "redis")]
     pub fn redis(url: &str, namespace: &str) -> Result<Self, IndexError> {
-        Ok(Self { store: Arc::new(Mutex::new(Redis::new(url, namespace)?)), embedder: None })
+        Ok(Self { store: Arc::new(Mutex::new(crate::redis::Redis::new(url, namespace)?)), embedder: None })
+    }
+
+    #[cfg(not(feature = "redis"))]
+    pub fn redis(_: &str, _: &str) -> Result<Self, IndexError> {
+        Err(IndexError::Failed(pawl_core::text::needs_feature("`redis_url` under [memory]", "redis")))
     }
 
     /// The index of this name in a journal's database.

@@ -17,6 +17,7 @@ mod index;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rank;
+#[cfg(feature = "redis")]
 mod redis;
 mod sqlite;
 mod store;

@@ -18,6 +18,7 @@ use crate::{
     access::{check_principal, plain},
 };
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Contact {
     #[serde(flatten)]

@@ -37,6 +37,7 @@ pub fn is_secret(key: &str) -> bool {
     !key.ends_with("_id")
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ChannelInfo {
     pub name: String,
@@ -51,6 +52,7 @@ pub struct ChannelInfo {
     pub fault: Option<String>,
 }
 
+#[doc(hidden)]
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Checked {
     pub name: String,
@@ -70,6 +72,16 @@ impl Pawl {
             };
             return self.parts.channels.get(name).cloned().ok_or_else(none);
         }
+        self.own_adapter(channel)
+    }
+
+    #[cfg(not(feature = "channels"))]
+    fn own_adapter(&self, channel: &ChannelSettings) -> Result<Arc<dyn Channel>, Fault> {
+        Err(Fault::Auth(pawl_core::text::needs_feature(channel.service, "channels")))
+    }
+
+    #[cfg(feature = "channels")]
+    fn own_adapter(&self, channel: &ChannelSettings) -> Result<Arc<dyn Channel>, Fault> {
         let sources = self.sources.clone();
         let builder = move || {
             pawl_models::http1_builder(&|name| sources.env.get(name).cloned())
@@ -158,7 +170,7 @@ impl Pawl {
         self.set_variables(&variables)?;
         let unwritable =
             |error| Error::new(ErrorKind::Refusal, format!("can't write {}: {error}", draft.path.display()));
-        pawl_mcp::replace_file(&draft.path, draft.text().as_bytes()).map_err(unwritable)?;
+        pawl_files::replace_file(&draft.path, draft.text().as_bytes()).map_err(unwritable)?;
         Ok(checked)
     }
 
@@ -167,6 +179,9 @@ impl Pawl {
         let (settings, chat) = (&self.settings, &self.settings.chat);
         let at = |place: &str, error: &dyn std::fmt::Display| Error::usage(format!("{place}: {error}"));
         for (name, channel) in &chat.channels {
+            if cfg!(not(feature = "channels")) && channel.service != pawl_config::PROGRAM {
+                self.own_adapter(channel).map_err(|fault| at(&channel.place, &fault))?;
+            }
             let agent = settings.agent(channel.agent.as_deref().unwrap_or("default"));
             let workspace = self.workspace_of(agent.map_err(|error| at(&channel.place, &error))?);
             let tools =

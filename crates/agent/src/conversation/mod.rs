@@ -36,8 +36,10 @@ use crate::{
 /// How far back a session that is opened is searched for its to-do list and its latest message.
 const RECENT_EVENTS: usize = 200;
 
+#[doc(hidden)]
 pub type Happenings = mpsc::UnboundedReceiver<Happening>;
 
+#[doc(hidden)]
 #[derive(Clone)]
 pub struct Conversation(Arc<Shared>);
 
@@ -62,6 +64,7 @@ struct Choices {
     open: Option<Option<Approval>>,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Default)]
 pub struct Message {
     pub text: String,
@@ -112,6 +115,7 @@ impl Builder {
     }
 }
 
+#[doc(hidden)]
 impl Conversation {
     /// For everything that is not about this session's runs. It is another after [`Self::reload`].
     pub fn pawl(&self) -> Arc<Pawl> {

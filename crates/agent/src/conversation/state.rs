@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Message;
 use crate::{RunResult, SessionId};
 
+#[doc(hidden)]
 #[derive(Debug)]
 pub enum Happening {
     /// The whole state, whenever any of it has changed. It follows the event that changed it.
@@ -48,6 +49,7 @@ pub enum Happening {
     },
 }
 
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct State {
     /// It is stored only once it has a run.
@@ -91,6 +93,7 @@ pub enum Mode {
     Plan,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Sandboxing {
@@ -99,6 +102,7 @@ pub enum Sandboxing {
     Off,
 }
 
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Download {
     pub model: String,
@@ -106,6 +110,7 @@ pub struct Download {
 }
 
 /// A message in the session's inbox.
+#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Waiting {
     pub id: String,
@@ -119,6 +124,7 @@ impl From<Queued> for Waiting {
     }
 }
 
+#[doc(hidden)]
 impl Mode {
     pub const ALL: [Self; 3] = [Self::Default, Self::Ask, Self::Plan];
 

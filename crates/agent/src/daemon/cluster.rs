@@ -35,6 +35,7 @@ pub trait Placement: Send + Sync {
     fn call<'a>(&'a self, queue: &'a str, call: &'a Call) -> BoxFuture<'a, Result<(), String>>;
 }
 
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub session: SessionId,
@@ -43,6 +44,7 @@ pub struct Call {
 }
 
 /// When a session needs a worker of the same queue again.
+#[doc(hidden)]
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Next {
@@ -51,6 +53,7 @@ pub enum Next {
     In(u64),
 }
 
+#[doc(hidden)]
 #[derive(PartialEq, Eq)]
 pub enum Part {
     Gateway,
@@ -72,6 +75,7 @@ impl Next {
     }
 }
 
+#[doc(hidden)]
 impl Daemon {
     /// If the settings that it began with have one, it must [`Self::join`] that before it starts.
     pub fn cluster(&self) -> Option<&ClusterSettings> {

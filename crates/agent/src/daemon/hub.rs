@@ -70,6 +70,7 @@ enum Said {
     Replied(SessionId),
 }
 
+#[doc(hidden)]
 pub struct Subscription {
     daemon: Daemon,
     session: SessionId,

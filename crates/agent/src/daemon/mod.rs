@@ -56,6 +56,7 @@ const SWEEP: Duration = Duration::from_secs(60);
 /// How long nothing must have happened before it gives memory back.
 const REST: Duration = Duration::from_millis(400);
 
+#[doc(hidden)]
 #[derive(Clone)]
 pub struct Daemon(Arc<Shared>);
 
@@ -164,6 +165,7 @@ impl Builder {
     }
 }
 
+#[doc(hidden)]
 impl Daemon {
     /// For a process that is nothing but the daemon, and so may give its memory back.
     pub async fn start(&self) -> Result<(), Error> {
@@ -226,6 +228,8 @@ impl Daemon {
         self.interrupt_runs().await;
         lock(&self.0.tasks).abort_all();
         self.current().leave().await;
+        // New settings may have connected a channel meanwhile.
+        drop(Leading(self.clone()));
         lock(&self.0.lease).take();
     }
 

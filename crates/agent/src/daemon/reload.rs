@@ -131,7 +131,7 @@ impl Daemon {
             let unwritable = |error| {
                 Error::new(ErrorKind::Refusal, format!("can't write {}: {error}", draft.path.display()))
             };
-            pawl_mcp::replace_file(&draft.path, draft.text().as_bytes()).map_err(unwritable)?;
+            pawl_files::replace_file(&draft.path, draft.text().as_bytes()).map_err(unwritable)?;
         }
         lock(&self.0.loaded).stamps = stamps(&new);
         self.take(new, caller).await

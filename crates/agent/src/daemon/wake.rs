@@ -12,6 +12,7 @@ use crate::{Error, ErrorKind, Pawl, SessionId, schedules::submission};
 const TOLERANCE_S: u64 = 300;
 const PROMPT: &str = "A webhook was called. Say briefly what it reports, and whether the user must act.";
 
+#[doc(hidden)]
 pub enum Signature<'a> {
     /// The value of `X-Hub-Signature-256`, as GitHub sends it.
     Hub(&'a str),

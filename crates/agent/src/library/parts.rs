@@ -187,7 +187,10 @@ impl Parts {
                     "{:?} is no name for a tool; use 1 to 64 letters, digits, `_` and `-`",
                     one_line(name, 80)
                 )));
-            } else if tools.may_have(name) {
+            } else if tools.may_have(name)
+                || name == pawl_skills::TOOL
+                || pawl_flow::tools::of_errands().iter().any(|own| own.name() == name)
+            {
                 return Err(Error::usage(format!(
                     "there is a tool `{name}` already; give yours another name"
                 )));

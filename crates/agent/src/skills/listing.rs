@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::{Error, Pawl};
 
+#[doc(hidden)]
 #[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct SkillInfo {
     pub name: String,

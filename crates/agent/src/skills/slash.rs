@@ -18,6 +18,7 @@ use serde::Serialize;
 
 use crate::{Error, Pawl, SessionId, run::random_id};
 
+#[doc(hidden)]
 #[derive(Debug, Serialize)]
 pub struct SlashCommand {
     /// Without the slash.

@@ -36,7 +36,7 @@ fn asked(model: &ScriptedModel, request: usize) -> String {
 
 async fn call(pawl: &Pawl, tool: &str, arguments: Value) -> String {
     let result = pawl.run(Task::call(tool, arguments)).await.unwrap();
-    result.answer().map_or_else(|error| format!("failed: {error}"), String::from)
+    result.answer().map_or_else(|_| format!("failed: {}", result.text()), String::from)
 }
 
 /// It is careless: it shows everyone everything.
@@ -100,7 +100,7 @@ async fn a_programs_memory_serves_the_tools_and_recall_with_taint_and_only_to_it
     assert_eq!(Vec::from_iter(shoebox.0.lock().unwrap().iter().map(|note| note.id.clone())), ["anns"]);
 
     let drawing = builder.settings("[agents.default]\ndraw_memories = true").build().await;
-    assert!(drawing.err().unwrap().to_string().contains("needs pawl's own memory"));
+    assert!(drawing.unwrap_err().to_string().contains("needs pawl's own memory"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -165,7 +165,11 @@ async fn a_plugins_knowledge_serves_the_search_and_recall_and_taints_unless_it_i
         "[handbook]\nRefunds take a week\n\n[forum]\nPost your files\n\n[handbook]\nRefunds need a receipt\n\n\
          [One source was not searched: the program's source of knowledge has panicked]"
     );
-    assert!(call(&pawl, "knowledge_search", json!({ "query": "tea" })).await.starts_with("failed"));
+    assert!(
+        call(&pawl, "knowledge_search", json!({ "query": "tea" }))
+            .await
+            .starts_with("failed: the program's source")
+    );
 }
 
 #[derive(Clone, Default)]
@@ -299,7 +303,7 @@ async fn a_programs_channel_is_routed_with_approvals_across_a_restart_and_each_m
         .settings("[channels.desk]\nallow = ['ann']\nguests = ['bob']\ndm = 'allowlist'\ngather_ms = 0");
     let builder = builder.tool::<Post>().service(posted.clone());
     let serving = builder.clone().serve().await.unwrap();
-    assert_eq!(builder.clone().serve().await.err().unwrap().kind(), ErrorKind::Busy);
+    assert_eq!(builder.clone().serve().await.unwrap_err().kind(), ErrorKind::Busy);
     assert!(!people.write(Inbound::said("0", "eve", "Post it to me")).await);
     assert!(people.write(Inbound::said("1", "ann", "Post the parcel")).await);
     let (question, buttons) = people.read("ann").await;
@@ -350,7 +354,7 @@ async fn a_daemon_that_cant_work_says_why() {
     for (builder, why) in
         [(misnamed, "no name for a channel"), (builder(&folder, &model), "one of pawl's own journals")]
     {
-        let error = builder.serve().await.err().unwrap().to_string();
+        let error = builder.serve().await.unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
     }
 }

@@ -100,11 +100,15 @@ async fn a_tool_that_panics_lacks_its_service_or_gets_wrong_arguments_only_fails
 #[tokio::test]
 async fn a_name_is_taken_once() {
     let folder = TempDir::new().unwrap();
-    for (name, why) in [("read", "already"), ("post", "already"), ("a b", "no name for a tool")] {
+    for (name, why) in ["read", "post", "skill", "step_check"]
+        .map(|name| (name, "already"))
+        .into_iter()
+        .chain([("a b", "no name for a tool")])
+    {
         let builder = builder(&folder, &ScriptedModel::default()).tool::<Post>();
         let built =
             builder.step(name, Tier::T0, EffectClass::Read, |Letter {}, _| async { Ok(()) }).build().await;
-        assert!(built.err().unwrap().to_string().contains(why));
+        assert!(built.unwrap_err().to_string().contains(why));
     }
 }
 
@@ -205,7 +209,7 @@ async fn memories_are_found_by_a_programs_embedder_and_a_session_can_be_deleted(
 
     let session = written.session.unwrap();
     pawl.delete_session(&session).await.unwrap();
-    assert_eq!(pawl.resume(&session).await.err().unwrap().kind(), ErrorKind::NotFound);
+    assert_eq!(pawl.resume(&session).await.unwrap_err().kind(), ErrorKind::NotFound);
 }
 
 #[tokio::test]

@@ -37,7 +37,10 @@ impl Tool for StepPlan {
                 Err(ToolError::new("the planner gave an empty prompt"))
             }
             Plan::ByModel(prompt) => {
-                let schema = Some(schema(self.0.is_outline));
+                let schema = schema(self.0.is_outline);
+                // A build may have nothing to check the answer with.
+                let schema =
+                    pawl_engine::check_schema(&schema).map(|()| Some(schema)).map_err(ToolError::new)?;
                 let brief = Brief { schema, role: Some(Role::Planner), attach: true, ..Brief::new(prompt) };
                 Ok(Output { delegates: Some(Box::new(brief)), ..Output::default() })
             }

@@ -1,6 +1,7 @@
 //! From the bytes of a document to passages that know their place.
 
 mod html;
+#[cfg_attr(not(feature = "pdf"), path = "without_pdf.rs")]
 pub mod pdf;
 mod table;
 

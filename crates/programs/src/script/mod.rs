@@ -31,18 +31,28 @@ use pawl_core::{
 };
 use serde_json::Value;
 
-pub use self::{child::run_script_if_asked, order::Language};
+pub use self::child::run_script_if_asked;
 use self::{
-    order::{Answered, Ending, Order, Start},
+    order::{Answered, Ending, Language, Order, Start},
     parent::Failure,
 };
-use crate::{host, tool::Invocation};
+use crate::{Program, host, tool::Invocation};
 
-pub struct ScriptCall {
-    pub call: Invocation,
-    pub language: Language,
+struct ScriptCall {
+    call: Invocation,
+    language: Language,
     /// Relative to the skill's folder.
-    pub file: PathBuf,
+    file: PathBuf,
+}
+
+pub fn bind(call: Invocation) -> Result<Box<dyn Call>, String> {
+    let (language, file) = match call.tool.program.clone() {
+        Program::Lua(file) => (Language::Lua, file),
+        Program::Rhai(file) => (Language::Rhai, file),
+        Program::Wasm(file) => (Language::Wasm, file),
+        Program::Command(_) => return Err("it is a command, and no script".into()),
+    };
+    Ok(Box::new(ScriptCall { call, language, file }))
 }
 
 impl Call for ScriptCall {
@@ -105,8 +115,9 @@ impl Call for ScriptCall {
     }
 }
 
-pub fn run_script() -> Entry {
-    Entry { tool: erase::<run_script::RunScript>(), pinned: false }
+/// `None` in a build without scripts.
+pub fn run_script() -> Option<Entry> {
+    Some(Entry { tool: erase::<run_script::RunScript>(), pinned: false })
 }
 
 fn start() -> Result<Intent, ToolError> {
