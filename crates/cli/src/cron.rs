@@ -83,7 +83,7 @@ pub struct AddArgs {
     /// What its runs may do without asking, such as 'http_request(api.example.com)'; may be repeated
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,
-    /// Where results go: session:ID, or the URL of a webhook; may be repeated
+    /// Where results go: session:ID, channel:NAME, channel:NAME:CHAT, or the URL of a webhook; may be repeated
     #[arg(long, value_name = "PLACE")]
     deliver: Vec<String>,
     /// What becomes of times that pass while no daemon runs
@@ -159,7 +159,7 @@ async fn add(
         ListFormat::Json => output::json(&added),
         ListFormat::Text => output::line(&format!(
             "added {name}; it is next due {}",
-            added.next.map_or("never".into(), local)
+            added.next.map_or("never".into(), |time| local(time) + " by this machine's clock")
         )),
     }
 }

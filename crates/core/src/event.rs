@@ -658,6 +658,19 @@ impl Status {
             Self::Cancelled => "cancelled",
         }
     }
+
+    /// As it follows "the run" in a sentence.
+    pub fn as_verb(self) -> &'static str {
+        match self {
+            Self::Queued => "is queued",
+            Self::Running => "is running",
+            Self::Waiting => "waits",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Stopped => "was stopped",
+            Self::Cancelled => "was cancelled",
+        }
+    }
 }
 
 /// How a run stands or ended.

@@ -289,7 +289,7 @@ fn answer(run: &Run) -> Output {
             value.insert("kind".into(), json!(kind));
             let last = Some(outcome.text.trim()).filter(|text| !text.is_empty());
             let last = last.map(|text| format!("\nIts last words: {text}")).unwrap_or_default();
-            format!("the agent's run is {}: {why}{last}", outcome.status.as_str())
+            format!("the agent's run {}: {why}{last}", outcome.status.as_verb())
         }
     };
     let value = if value.is_empty() { Value::Null } else { value.into() };

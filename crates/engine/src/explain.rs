@@ -49,7 +49,11 @@ impl Engine {
             workspace: &read_standing(&*journal, &stream).await?,
             halted: read_standing(&*journal, &SessionId::of_switch()).await?.halted,
         };
-        let session = records.first().map_or(stream, |record| record.session.clone());
+        // A tool may put the id into its question, as `cron_add` does, so it must be one that a session can have.
+        let session = match records.first() {
+            Some(record) => record.session.clone(),
+            None => "new-session".parse().expect("it is a session's id"),
+        };
         let cx = self.context(&gate, journal, session, workspace.into());
         let mut taints = None;
         let (action, tier, rule, message, grants) = match gate.judge(call, &cx).await {

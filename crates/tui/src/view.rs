@@ -72,7 +72,7 @@ fn activity(app: &App) -> Vec<Row> {
     } else if let Some(session) = &app.unfinished {
         let how = if session.status == Status::Waiting { "waits for you" } else { "was interrupted" };
         ask(format!(
-            "A run {how}: “{}”\nEnter goes on with it; or type a new task.",
+            "A run of the session “{}” {how}.\nEnter goes on with it; or type a new task.",
             one_line(&session.title, 60)
         ))
     } else {

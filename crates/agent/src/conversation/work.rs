@@ -112,8 +112,10 @@ impl Conversation {
                 }
                 Job::Queued(waiting) => pawl.prepare_queued(&state.session, &waiting.id).await?,
                 Job::Compact => {
-                    let (before, after) = pawl.compact(&state.session).await?;
-                    self.0.line.notice(&format!("compacted from about {before} to {after} tokens"));
+                    self.0.line.notice(&match pawl.compact(&state.session).await? {
+                        (before, after) if before == after => "the session is too short to compact".into(),
+                        (before, after) => format!("compacted from about {before} to {after} tokens"),
+                    });
                     None
                 }
             })

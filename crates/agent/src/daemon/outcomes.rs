@@ -68,7 +68,7 @@ impl Pawl {
                 "I could not finish that. The owner can see why.".into()
             }
             (Some(_), Some(failure)) => format!("I could not finish that: {}", failure.message),
-            (None, Some(failure)) => format!("The run is {}: {}", outcome.status.as_str(), failure.message),
+            (None, Some(failure)) => format!("The run {}: {}", outcome.status.as_verb(), failure.message),
             (Some(_), None) if outcome.text.trim().is_empty() => "Done.".into(),
             (_, None) => outcome.text.clone(),
         })

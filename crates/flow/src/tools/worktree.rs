@@ -14,6 +14,9 @@ use pawl_core::{
 };
 use serde_json::{Value, json};
 
+/// What the last command prints if the child's branch holds no change.
+const UNCHANGED: &str = "unchanged";
+
 /// Any other folder would move the child out from under the rules and guards that are relative to the workspace.
 pub(super) fn check(folder: &str, cx: &ToolContext) -> Result<(), ToolError> {
     let parts = Vec::from_iter(Path::new(folder).components());
@@ -58,12 +61,15 @@ pub(super) fn around(
             shell(format!(
                 "git -C {folder} add -A && {{ git -C {folder} diff --cached --quiet || \
                  git -C {folder} -c user.name=pawl -c user.email=pawl@localhost commit -q --no-verify --no-gpg-sign -m '{subject}'; }} && \
-                 git diff --stat HEAD...{branch} && {{ git worktree remove {folder} 2>/dev/null || echo 'Its worktree stays at {folder}'; }}"
+                 git diff --stat HEAD...{branch} && {{ ! git diff --quiet HEAD...{branch} || echo {UNCHANGED}; }} && \
+                 {{ git worktree remove {folder} 2>/dev/null || echo 'Its worktree stays at {folder}'; }}"
             ))
         }
         [_, (_, Finished { output, is_error, value, .. }), (_, kept), ..] => {
             let note = if kept.is_error {
                 format!("Its work could not be committed, and stays in {folder}: {}", kept.output)
+            } else if kept.output.trim_end() == UNCHANGED {
+                "It changed no file, so there is nothing to merge.".into()
             } else {
                 format!("Its work is on the branch {branch}; merge it with `git merge {branch}`.\n{}", kept.output)
             };

@@ -170,7 +170,7 @@ fn the_users_commands_are_offered_and_run() {
     holds(model.last_request().text(), &["Mend the gate now"]);
     holds(editor.updates("available_commands_update")[1], &["later"]);
     assert_eq!(editor.prompt("/compact"), "end_turn");
-    holds(editor.said(), &["> pawl: compacted from"]);
+    holds(editor.said(), &["> pawl: the session is too short to compact"]);
     editor.quit();
 }
 

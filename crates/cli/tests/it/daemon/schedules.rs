@@ -219,6 +219,22 @@ fn an_agent_adds_a_schedule_after_a_yes_and_its_taint_goes_along() {
 }
 
 #[test]
+fn adding_says_by_whose_clock_a_schedule_is_due() {
+    let add = ["cron", "add", "tea", "--at", "2099-01-31 09:00", "--tz", "Europe/Berlin", "--prompt", "go"];
+    assert_eq!(
+        TestPawl::bare().with_variable("TZ", "UTC").run(&add).exits(0).stdout,
+        "added tea; it is next due 2099-01-31 08:00:00 by this machine's clock\n"
+    );
+}
+
+#[test]
+fn cron_add_can_be_explained_without_a_session() {
+    let call = r#"{"name": "tea", "at": "@daily", "prompt": "go"}"#;
+    let explained = TestPawl::bare().run(&["policy", "explain", "cron_add", call]).exits(0).stdout;
+    assert!(explained.starts_with("asks (t3)"), "{explained}");
+}
+
+#[test]
 fn the_tools_list_and_remove() {
     let pawl = TestPawl::bare();
     pawl.run(&["cron", "add", "tea", "--at", "2099-01-01 09:00", "--tz", "UTC", "--prompt", "brew"]).exits(0);
@@ -255,6 +271,6 @@ fn a_time_of_the_settings_that_has_passed_runs_and_a_missing_workflow_is_reporte
     let settings = "[schedules.late]\nat = '2020-01-01 09:00'\nworkflow = 'gone'\ndeliver = 'session:main'";
     let served = Served::of(&echo(), settings);
     until("it is reported", || !served.notices("main").is_empty());
-    assert!(served.notices("main")[0].starts_with("The run is failed: there is no file or workflow `gone`"));
+    assert!(served.notices("main")[0].starts_with("The run failed: there is no file or workflow `gone`"));
     assert_eq!(served.get("/api/schedules").items().len(), 1);
 }

@@ -222,8 +222,7 @@ fn a_failing_child_is_a_result_and_its_sibling_goes_on() {
     let model = family(three, |task| if task == "bad" { refuses(400, "no way") } else { says("fine") });
     let answer = TestPawl::new(&model).run(&GO).exits(0).stdout;
     assert!(
-        answer.starts_with("the agent's run is failed")
-            && answer.contains("| fine | there is no agent `ghost`"),
+        answer.starts_with("the agent's run failed") && answer.contains("| fine | there is no agent `ghost`"),
         "{answer}"
     );
 }
@@ -303,6 +302,20 @@ fn git(pawl: &TestPawl, arguments: &str) -> String {
     let output = git.output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn a_child_that_changes_nothing_in_its_worktree_offers_no_merge() {
+    let apart = calls("p1", "spawn_agent", json!({ "task": "look", "worktree": true }));
+    let model = family(apart, |_| says("all is well"));
+    let pawl = TestPawl::new(&model).with_file("same", "base\n");
+    for arguments in ["init -q", "add -A", "commit -qm base"] {
+        git(&pawl, arguments);
+    }
+    assert_eq!(
+        pawl.run(&GO).exits(0).stdout,
+        "all is well\n[It changed no file, so there is nothing to merge.]\n"
+    );
 }
 
 #[test]

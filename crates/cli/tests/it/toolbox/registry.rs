@@ -6,9 +6,9 @@ use super::*;
 
 /// The page that tells more of each group.
 const PAGES: [(&str, &[&str]); 13] = [
-    ("files.md", &["files", "search", "tools", "user"]),
+    ("files.md", &["files", "search", "user"]),
     ("commands.md", &["shell"]),
-    ("toolbox.md", &["git", "code", "system", "scripts"]),
+    ("toolbox.md", &["tools", "git", "code", "system", "scripts"]),
     ("data.md", &["data", "documents", "databases"]),
     ("web.md", &["web", "network"]),
     ("browser.md", &["browser"]),

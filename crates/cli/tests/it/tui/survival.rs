@@ -47,7 +47,7 @@ fn a_task_is_typed_an_edit_approved_pawl_killed_in_the_next_command_and_the_run_
     screen.child.wait().unwrap();
 
     let mut screen = pawl.on_terminal(&[]);
-    screen.sees("A run was interrupted: “add rye”");
+    screen.sees("A run of the session “add rye” was interrupted.");
     screen.enters("");
     screen.sees("taking up the run again");
     pawl.put("go", "");
