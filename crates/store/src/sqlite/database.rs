@@ -7,7 +7,10 @@ use std::{
     io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{
+        Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -28,6 +31,8 @@ pub struct Database {
     /// Reads while the other is busy. It closes first, as only one that may write removes the log.
     spare: OnceLock<Mutex<Connection>>,
     connection: Mutex<Connection>,
+    /// Whether its commits are synced, as a new connection's are. It changes only under that lock.
+    syncs: AtomicBool,
 }
 
 /// What can go wrong inside a transaction.
@@ -53,7 +58,13 @@ impl Database {
         make_folder(&home)?;
         let path = home.join(FILE);
         let connection = connect(&home, &path).map_err(|fault| explain(&path, fault))?;
-        Ok(Self { home, path, spare: OnceLock::new(), connection: Mutex::new(connection) })
+        Ok(Self {
+            home,
+            path,
+            spare: OnceLock::new(),
+            connection: Mutex::new(connection),
+            syncs: true.into(),
+        })
     }
 
     /// From now on, no read waits for a write and its sync.
@@ -100,10 +111,11 @@ impl Database {
         let mut connection = lock(&self.connection);
         let transact = || {
             // In WAL mode, NORMAL leaves the log unsynced until a checkpoint; FULL syncs all of it on commit.
-            connection.execute_batch(match durability {
-                Durability::Written => "PRAGMA synchronous = NORMAL",
-                Durability::Synced => "PRAGMA synchronous = FULL",
-            })?;
+            let syncs = durability == Durability::Synced;
+            if self.syncs.load(Ordering::Relaxed) != syncs {
+                connection.pragma_update(None, "synchronous", if syncs { "FULL" } else { "NORMAL" })?;
+                self.syncs.store(syncs, Ordering::Relaxed);
+            }
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = work(&transaction)?;
             transaction.commit()?;
@@ -135,7 +147,9 @@ fn connect(home: &Path, path: &Path) -> Result<Connection, Fault> {
         }
     }
     // Only macOS reads `fullfsync`: there a plain sync does not reach the disk.
-    connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
+    connection.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608",
+    )?;
     Ok(connection)
 }
 
