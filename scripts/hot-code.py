@@ -51,7 +51,7 @@ class Model(BaseHTTPRequestHandler):
 
 def build() -> Path:
     # Given to rustc alone, as another profile would change every name.
-    subprocess.run(["cargo", "rustc", "--release", "--locked", "--bin", "pawl", "--", "-Cstrip=none"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "rustc", "--release", "--locked", "-p", "pawl-cli", "--bin", "pawl", "--", "-Cstrip=none"], cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/pawl"
 
 
