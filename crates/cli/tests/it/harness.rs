@@ -67,6 +67,22 @@ impl TestPawl {
         self
     }
 
+    /// With the models that the tests share, and able to download one.
+    #[cfg(feature = "local")]
+    pub fn with_models(mut self) -> Self {
+        // What a download needs from this machine's environment.
+        const NETWORK: [&str; 6] =
+            ["HF_ENDPOINT", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY"];
+
+        for (name, value) in NETWORK.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
+            self = self.with_variable(name, &value);
+        }
+        let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("models");
+        std::fs::create_dir_all(&cache).unwrap();
+        std::os::unix::fs::symlink(cache, self.home.join("models")).unwrap();
+        self
+    }
+
     pub fn with_file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         self.put(name, content);
         self

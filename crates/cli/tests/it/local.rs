@@ -1,28 +1,11 @@
-use std::path::Path;
-
 use pawl_testkit::model::{FakeModel, refuses};
 
 use crate::harness::TestPawl;
 
-/// What a download needs from this machine's environment.
-const NETWORK: [&str; 6] =
-    ["HF_ENDPOINT", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY"];
-
-/// With the models that the tests share, and able to download one.
-pub fn with_models(mut pawl: TestPawl) -> TestPawl {
-    for (name, value) in NETWORK.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
-        pawl = pawl.with_variable(name, &value);
-    }
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("models");
-    std::fs::create_dir_all(&cache).unwrap();
-    std::os::unix::fs::symlink(cache, pawl.home.join("models")).unwrap();
-    pawl
-}
-
 #[test]
 fn a_real_local_model_calls_a_real_tool_and_is_the_default_without_a_key() {
     let no_ollama = FakeModel::serve([refuses(404, "not here")]);
-    let pawl = with_models(TestPawl::bare().with_variable("OLLAMA_HOST", &no_ollama.origin()));
+    let pawl = TestPawl::bare().with_variable("OLLAMA_HOST", &no_ollama.origin()).with_models();
     let task = "Create a file named hello.txt with the content: Hello, world!";
 
     let ran = pawl

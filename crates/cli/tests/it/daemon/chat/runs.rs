@@ -193,7 +193,7 @@ fn a_deleted_session_leaves_none_of_its_chat() {
 fn whisper_hears_a_voice_note_in_the_daemons_own_process() {
     let (model, service) = (obedient(), Telegram::start());
     let settings = section(&service, "[voice]\nmodel = 'local/whisper-tiny'\nlanguage = 'en-GB'");
-    let bot = Bot::with(service, crate::local::with_models(TestPawl::with_settings(&model, &settings)));
+    let bot = Bot::with(service, TestPawl::with_settings(&model, &settings).with_models());
     let note = include_bytes!("../../../../../local/tests/voice.ogg");
     bot.say(OWNER, Said { file: Some(("note.ogg".into(), note.into())), ..Said::default() });
     // The first time, this includes a download.
