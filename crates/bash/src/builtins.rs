@@ -35,16 +35,18 @@ impl Walk {
         }
     }
 
-    pub fn assign(&mut self, assignment: &str) {
+    pub fn assign(&mut self, assignment: &str) -> Result<(), Limit> {
         let (Some(name), Some((target, value))) = (assigned(assignment), assignment.split_once('=')) else {
-            return;
+            return Ok(());
         };
         let before = if target.ends_with('+') { self.variable(name) } else { String::new() };
+        let copied = before.len();
         // A long value is no path or command, and copying it for every `+=` would be slow.
         self.set(
             name,
             &if before.len() > 4096 { derived([&before, value].into_iter()) } else { before + value },
         );
+        self.spend(copied)
     }
 
     /// What the command prints, if that can be told.
@@ -92,13 +94,19 @@ impl Walk {
             }),
             ("which", [program]) => Some(program.to_string()),
             ("command", [program]) => Some(program.to_string()),
-            _ => self.change(words, &operands, args, input).then(String::new),
+            _ => self.change(words, &operands, args, input)?.then(String::new),
         };
         Ok((output, doubt))
     }
 
     /// Applies the command if it is one that changes the shell.
-    fn change(&mut self, words: &[&str], operands: &[&str], args: &[Arg], input: &str) -> bool {
+    fn change(
+        &mut self,
+        words: &[&str],
+        operands: &[&str],
+        args: &[Arg],
+        input: &str,
+    ) -> Result<bool, Limit> {
         match words[0] {
             "cd" | "pushd" | "popd" => {
                 let target = match (words[0], operands.first()) {
@@ -109,6 +117,7 @@ impl Walk {
                     (_, Some(&"-")) => self.variable("OLDPWD"),
                     (_, Some(folder)) => folder.to_string(),
                 };
+                self.spend(target.len())?;
                 let target = Some(resolve(&self.shell.cwd, &target)).filter(|path| path.len() <= 4096);
                 let before =
                     std::mem::replace(&mut self.shell.cwd, target.as_deref().unwrap_or(UNKNOWN).into());
@@ -124,10 +133,12 @@ impl Walk {
             "set" if words.get(1) == Some(&"--") => self.shell.arguments = Some(args[1..].into()),
             "shift" => self.shell.arguments = None,
             "set" | "true" | ":" => {}
-            name if DECLARING.contains(&name) => operands.iter().for_each(|operand| self.assign(operand)),
-            _ => return false,
+            name if DECLARING.contains(&name) => {
+                operands.iter().try_for_each(|operand| self.assign(operand))?
+            }
+            _ => return Ok(false),
         }
-        true
+        Ok(true)
     }
 
     /// Every conversion is taken as `%s`.

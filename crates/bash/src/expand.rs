@@ -38,13 +38,19 @@ impl Walk {
     pub fn words(&mut self, words: &[Word], input: &str) -> Result<Vec<Arg>, Limit> {
         let declares =
             |word: &Word| matches!(&word[..], [Part::Bare(name)] if DECLARING.contains(&name.as_str()));
-        let mut args = Vec::new();
+        let (mut args, mut follows_nothing) = (Vec::new(), false);
         for word in words {
+            let before = args.len();
             if declares(&words[0]) && is_assignment(word) {
                 args.push(Arg::computed(self.text(word, input)?));
             } else {
                 args.extend(self.word(word, input)?);
             }
+            // A word that seems to expand to nothing may not, and would then take the place of the next.
+            if let Some(next) = args.get_mut(before).filter(|_| follows_nothing) {
+                next.literal = false;
+            }
+            follows_nothing = args.len() == before;
         }
         Ok(args)
     }
@@ -61,7 +67,7 @@ impl Walk {
             let Some(marks) = brace_group(&pieces) else {
                 let before = args.len();
                 self.split(&pieces, literal, &mut args);
-                self.spend(size + 64 * (args.len() - before))?;
+                self.spend(size + args[before..].iter().map(|arg| 64 + arg.value.len()).sum::<usize>())?;
                 continue;
             };
             self.spend(size * marks.len())?;
@@ -80,7 +86,8 @@ impl Walk {
             let (name, value) = first.split_at(first.find('=').map_or(0, |at| at + 1));
             *first = format!("{name}{}", self.tilde(value, alone));
         }
-        Ok(pieces.iter().map(Piece::text).collect())
+        let text: String = pieces.iter().map(Piece::text).collect();
+        self.spend(text.len()).map(|()| text)
     }
 
     fn split(&self, pieces: &[Piece], literal: bool, args: &mut Vec<Arg>) {
@@ -177,6 +184,7 @@ impl Walk {
             Expansion::Variable { name, rest } => {
                 let rest: String = self.pieces(rest, input)?.iter().map(Piece::text).collect();
                 let (value, operation) = (self.variable(name), rest.strip_prefix(':').unwrap_or(&rest));
+                self.spend(value.len())?;
                 // `@P` runs the substitutions in the value.
                 if operation.starts_with('=') || rest.ends_with("@P") {
                     self.note_text(source.into(), rest.ends_with("@P").then_some(Doubt::Opaque));
@@ -217,7 +225,7 @@ fn brace_group(pieces: &[Piece]) -> Option<Vec<usize>> {
     None
 }
 
-fn is_literal(word: &Word) -> bool {
+pub fn is_literal(word: &Word) -> bool {
     let braced = word.iter().any(|part| matches!(part, Part::Brace('{')));
     word.iter().all(|part| match part {
         Part::Quoted(_) => true,
@@ -233,8 +241,10 @@ fn is_literal(word: &Word) -> bool {
 /// The word with no more quoting than it needs. Expansions stay as they were written.
 pub fn show(word: &Word) -> String {
     let (mut shown, mut run, mut needs_quotes) = (String::new(), String::new(), false);
-    let flush = |shown: &mut String, run: &mut String, needs_quotes: &mut bool| {
-        let after_name = shown.ends_with(|c: char| c.is_alphanumeric() || c == '_') && shown.contains('$');
+    let (mut searched, mut has_dollar) = (0, false);
+    let mut flush = |shown: &mut String, run: &mut String, needs_quotes: &mut bool| {
+        has_dollar |= shown[std::mem::replace(&mut searched, shown.len())..].contains('$');
+        let after_name = has_dollar && shown.ends_with(|c: char| c.is_alphanumeric() || c == '_');
         match quote(run) {
             quoted if *needs_quotes && after_name && quoted == *run => *shown += &format!("'{run}'"),
             quoted if *needs_quotes => *shown += &quoted,

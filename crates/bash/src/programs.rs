@@ -19,7 +19,7 @@ const STANDARD_INPUT: &[&str] = &["-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd
 pub type Outcome = (String, Option<Doubt>);
 
 impl Walk {
-    /// Notes the command `args`, which is not empty. `bare` says that no assignment leads it.
+    /// Notes the command `args`, which is not empty. `bare` says that it has no assignment and no expansion.
     pub fn run(
         &mut self,
         text: String,
@@ -34,7 +34,9 @@ impl Walk {
             && !args[0].value.contains('/');
         let (mut aliases, mut doubt, mut outer) = (Vec::new(), None, None);
         for wrappers in 0.. {
-            self.spend(args.iter().map(|arg| 64 + 4 * arg.value.len()).sum::<usize>() + input.len())?;
+            // Any argument may be resolved as a path.
+            let each = 64 + self.shell.cwd.len();
+            self.spend(args.iter().map(|arg| each + 4 * arg.value.len()).sum::<usize>() + input.len())?;
             aliases.extend(forms(&args));
             if !args[0].literal || !is_known(&args[0].value) {
                 doubt = Some(Doubt::Opaque);
@@ -50,7 +52,7 @@ impl Walk {
             if let Some(folder) = inner.folder {
                 self.shell.cwd = resolve(&self.shell.cwd, &folder).into();
             }
-            inner.assignments.iter().for_each(|assignment| self.assign(assignment));
+            inner.assignments.iter().try_for_each(|assignment| self.assign(assignment))?;
             if !inner.certain || inner.args.is_empty() {
                 doubt = Some(Doubt::Opaque);
             }

@@ -4,7 +4,7 @@
 //! are known. Every copy of a text is paid for from one budget, which bounds time and memory.
 
 use std::{
-    collections::{BTreeMap, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     rc::Rc,
 };
 
@@ -12,7 +12,7 @@ use pawl_core::policy::{Doubt, Text};
 
 use crate::{
     Command, Limit, MAX_BYTES, MAX_COMMANDS, MAX_DEPTH, Start, danger,
-    expand::{show, show_command},
+    expand::{is_literal, show, show_command},
     paths::{Places, resolve},
     syntax::{Kind, Redirect, Script, Statement, Word, is_assignment, parse},
     value::{Arg, EACH, UNKNOWN, is_known, readable},
@@ -42,8 +42,8 @@ pub struct Walk {
     pub starts: Option<Vec<Start>>,
     /// The file that the present statement reads.
     input_file: Option<String>,
-    /// Where in `found` each text is.
-    index: BTreeMap<String, usize>,
+    /// Where in `found` each text is, and the aliases that it has there.
+    index: BTreeMap<String, (usize, BTreeSet<String>)>,
     functions: BTreeMap<String, Rc<Statement>>,
     depth: usize,
     spent: usize,
@@ -85,14 +85,15 @@ impl Walk {
         command.subject.text = readable(&command.subject.text);
         match self.index.entry(command.subject.text.clone()) {
             Entry::Vacant(entry) => {
-                entry.insert(self.found.len());
+                entry.insert((self.found.len(), command.subject.aliases.iter().cloned().collect()));
                 self.found.push(command);
             }
             Entry::Occupied(entry) => {
-                let known = &mut self.found[*entry.get()];
+                let (at, aliases) = entry.into_mut();
+                let known = &mut self.found[*at];
                 known.plain &= command.plain;
-                known.subject.aliases.extend(command.subject.aliases);
-                known.subject.aliases.dedup();
+                let new = command.subject.aliases.into_iter().filter(|alias| aliases.insert(alias.clone()));
+                known.subject.aliases.extend(new);
                 known.subject.doubt = worse(known.subject.doubt.take(), command.subject.doubt);
             }
         }
@@ -168,6 +169,7 @@ impl Walk {
             return Ok(None);
         }
         let target = self.word(word, input)?.pop().unwrap_or_default();
+        self.spend(self.shell.cwd.len())?;
         let path = resolve(&self.shell.cwd, &target.value);
         let text = format!("{operator} {shown}");
         if operator == "<" {
@@ -238,7 +240,7 @@ impl Walk {
         let (assignments, rest) = words.split_at(words.iter().take_while(|word| is_assignment(word)).count());
         let args = self.words(rest, input)?;
         let assign = |walk: &mut Self| {
-            assignments.iter().try_for_each(|word| walk.text(word, input).map(|text| walk.assign(&text)))
+            assignments.iter().try_for_each(|word| walk.text(word, input).and_then(|text| walk.assign(&text)))
         };
         let text = show_command(words);
         self.spend(text.len())?;
@@ -255,7 +257,8 @@ impl Walk {
         let outer = (!assignments.is_empty()).then(|| self.shell.variables.clone());
         self.spend(outer.as_ref().map_or(0, |variables| 16 * variables.len()))?;
         assign(self)?;
-        let mut output = self.run(text, args.clone(), input, assignments.is_empty())?;
+        let bare = assignments.is_empty() && rest.iter().all(is_literal);
+        let mut output = self.run(text, args.clone(), input, bare)?;
         // A function is out of the table while it runs, so one that calls itself ends.
         if let Some(body) = self.functions.remove(&program.value) {
             if self.may_replay() {

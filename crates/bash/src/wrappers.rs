@@ -116,9 +116,10 @@ fn xargs(command: &[Arg], mark: Option<&str>, input: &str, room: usize) -> Optio
         return Some(command.iter().cloned().chain(items.map(|text| item(text.into()))).collect());
     };
     let (mut args, mut size) = (Vec::new(), 0);
+    let each = input.len() + 64 * items.clone().count();
     for arg in command {
         let marks = arg.value.matches(mark).count();
-        size += marks * (input.len() + 64 * items.clone().take(room / 64).count() * marks.min(1));
+        size += marks * each;
         if size > room {
             return None;
         }

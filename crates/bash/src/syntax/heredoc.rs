@@ -32,14 +32,14 @@ impl Parser<'_> {
     pub(super) fn heredoc_bodies(&mut self) -> Result<(), Limit> {
         for Pending { delimiter, expands, strips_tabs, body } in std::mem::take(&mut self.heredocs) {
             let mut text = String::new();
+            let may_close = self.in_substitution && !delimiter.contains('\n');
             while !self.rest.is_empty() {
                 if strips_tabs {
                     self.rest = self.rest.trim_start_matches('\t');
                 }
                 // In `$(…)`, bash also takes a delimiter that has the parenthesis on its line.
-                let closes =
-                    |rest: &&str| self.in_substitution && rest.trim_start_matches(' ').starts_with(')');
-                if let Some(rest) = self.rest.strip_prefix(&delimiter).filter(closes) {
+                let closes = |rest: &&str| rest.trim_start_matches(' ').starts_with(')');
+                if may_close && let Some(rest) = self.rest.strip_prefix(&delimiter).filter(closes) {
                     self.rest = rest;
                     break;
                 }

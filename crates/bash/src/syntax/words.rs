@@ -23,7 +23,7 @@ impl<'a> Parser<'a> {
             let after = |ends: &[char]| matches!(word.last(), Some(Part::Bare(text)) if text.ends_with(ends));
             let what = if matches!(c, '<' | '>') && (self.eat("<(") || self.eat(">(")) {
                 Expansion::Process(self.substitution(")")?)
-            } else if c == '(' && after(&['=']) && word.len() == 1 && is_assignment(&word) {
+            } else if c == '(' && patterns == 0 && after(&['=']) && word.len() == 1 && is_assignment(&word) {
                 self.nested(Self::array)?
             } else if c == '(' && after(&['?', '*', '+', '@', '!']) && !self.sees("()")
                 || patterns > 0 && "(|) ".contains(c)

@@ -66,3 +66,44 @@ fn limits_are_above_real_use_and_hold() {
         assert_eq!(analyse(&line).err(), Some(Limit::Work), "{line}");
     }
 }
+
+#[test]
+fn every_copy_of_a_long_value_is_paid_for() {
+    let long = "🦀".repeat(1 << 17);
+    for copy in ["case ~ in esac", "b=~", "(cd)", "(HOME+=x)", "a ${HOME#x}"] {
+        let line = format!("HOME=/{long}; {}", format!("{copy}; ").repeat(200));
+        assert_eq!(analyse(&line).err(), Some(Limit::Work), "{copy}");
+    }
+    let line = format!("cd /{}; rm -r {}", "x".repeat(4000), "a ".repeat(20_000));
+    assert_eq!(analyse(&line).err(), Some(Limit::Work));
+}
+
+#[test]
+fn a_command_that_comes_again_has_each_alias_once() {
+    let commands = analyse(&">f; cd /a; >f; cd -; ".repeat(100)).unwrap();
+    assert_eq!(commands[0].subject.aliases, ["> f", "> /home/me/code/app/f", "> /a/f"]);
+}
+
+#[test]
+fn long_lines_of_odd_shapes_are_read_to_their_end() {
+    let many = |piece: &str| piece.repeat(30_000);
+    for line in [
+        format!("echo {} | xargs -I@ b {}", many("a "), many("c ")),
+        format!("a[@({}{}", many("=("), many(")")),
+        format!("a {}", many("*b''")),
+        format!("a $(b <<'{}.'\n{})", many("c\n"), many("c\n")),
+    ] {
+        let found = doubts(&format!("mkfs x; {line}"));
+        assert!(matches!(found[0], Doubt::Danger(_)), "{line:.30}");
+    }
+}
+
+#[test]
+fn a_word_that_seems_to_expand_to_nothing_is_not_overlooked() {
+    let last = |line: &str| analyse(&format!("x=rm; false && x=; {line}")).unwrap().pop().unwrap();
+    assert!(last("git status").plain && !last("git status $x").plain);
+    for line in ["$x git status", "sudo $x git status", "$(true) $x git status"] {
+        assert_eq!(last(line).subject.doubt, Some(Doubt::Opaque), "{line}");
+    }
+    assert_eq!(last("git status $x -s").subject.doubt, None);
+}
