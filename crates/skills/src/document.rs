@@ -51,6 +51,7 @@ impl Document {
             return Ok(Self { body: text.trim_end().into(), ..Self::default() });
         };
         let (mut fields, mut read, mut margin) = (Vec::<(String, String)>::new(), first.len(), None);
+        let mut braces = Braces::default();
         for line in lines {
             read += line.len();
             let line = line.trim_end();
@@ -63,12 +64,14 @@ impl Document {
             }
             let margin = *margin.get_or_insert(&line[..line.len() - line.trim_start().len()]);
             let line = line.strip_prefix(margin).unwrap_or(line);
+            let is_open = fields.last().is_some_and(|(_, rest)| braces.are_open(rest));
             match (field(line), fields.last_mut()) {
-                (Some(field), last) if !last.as_ref().is_some_and(|(_, rest)| is_open(rest)) => {
-                    fields.push(field)
+                (Some(field), _) if !is_open => {
+                    fields.push(field);
+                    braces = Braces::default();
                 }
                 // An open brace may go on at the margin, which YAML forbids.
-                (_, Some((_, rest))) if is_open(rest) => *rest += &format!("\n  {line}"),
+                (_, Some((_, rest))) if is_open => *rest += &format!("\n  {line}"),
                 (_, Some((key, rest))) if key != "name" => *rest += &format!("\n{line}"),
                 (_, Some((_, rest))) if line.starts_with([' ', '\t']) => *rest += &format!("\n{line}"),
                 (_, Some(_) | None) => {}
@@ -93,7 +96,12 @@ impl Document {
         let quoted =
             rest.trim_start().starts_with(['"', '\'', '|', '>']).then(|| yaml::value(rest)).flatten();
         let text = quoted.as_ref().and_then(Value::as_str).unwrap_or(rest);
-        let text = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+        let text = text
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
         Some(text).filter(|text| !["", "~", "null"].contains(&text.as_str()))
     }
 
@@ -150,10 +158,23 @@ fn field(line: &str) -> Option<(String, String)> {
     is_key.then(|| (plain_key(key), format!(" {}", rest.trim_start())))
 }
 
-/// Whether a value starts with a brace that it has yet to close.
-fn is_open(rest: &str) -> bool {
-    const LONGEST: usize = 16 << 10;
-    rest.len() < LONGEST
-        && rest.trim_start().starts_with('{')
-        && rest.matches('{').count() > rest.matches('}').count()
+/// Follows a value as it grows, and reads each part of it once.
+#[derive(Default)]
+struct Braces {
+    read: usize,
+    first: Option<char>,
+    opened: usize,
+    closed: usize,
+}
+
+impl Braces {
+    /// Whether the value starts with a brace that it has yet to close.
+    fn are_open(&mut self, rest: &str) -> bool {
+        const LONGEST: usize = 16 << 10;
+        let added = &rest[std::mem::replace(&mut self.read, rest.len())..];
+        self.first = self.first.or_else(|| added.trim_start().chars().next());
+        self.opened += added.matches('{').count();
+        self.closed += added.matches('}').count();
+        rest.len() < LONGEST && self.first == Some('{') && self.opened > self.closed
+    }
 }

@@ -2,7 +2,11 @@
 //!
 //! Invariant: commands and files are found in the body alone, so an argument never becomes one.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    path::Path,
+};
 
 use serde_json::{Value, json};
 
@@ -57,7 +61,9 @@ impl Skill {
 
     pub fn expand(&self, invocation: &Invocation) -> Expanded {
         let arguments = invocation.arguments.trim();
-        let mut filler = Filler { skill: self, invocation, words: split(arguments), used: BTreeSet::new() };
+        let names = self.arguments.iter().enumerate().rev().map(|(at, name)| (name.as_str(), at)).collect();
+        let mut filler =
+            Filler { skill: self, invocation, names, words: split(arguments), used: BTreeSet::new() };
         let mut text = filler.fill(&self.body);
         if filler.used.len() < filler.words.len() {
             text += &format!("\n\nARGUMENTS: {arguments}");
@@ -81,6 +87,8 @@ impl Skill {
 struct Filler<'a> {
     skill: &'a Skill,
     invocation: &'a Invocation<'a>,
+    /// The place of the word that each name stands for.
+    names: BTreeMap<&'a str, usize>,
     words: Vec<String>,
     /// The places of the words that the body has asked for.
     used: BTreeSet<usize>,
@@ -93,11 +101,15 @@ impl Filler<'_> {
             text += &rest[..at];
             rest = &rest[at..];
             let (value, length) = match self.placeholder(rest) {
-                Some((_, length)) if text.ends_with('\\') => {
+                Some((_, length, _)) if text.ends_with('\\') => {
                     text.pop();
                     (rest[..length].into(), length)
                 }
-                found => found.unwrap_or_else(|| (rest[..1].into(), 1)),
+                Some((value, length, places)) => {
+                    self.used.extend(places);
+                    (value, length)
+                }
+                None => (rest[..1].into(), 1),
             };
             text += &value;
             rest = &rest[length..];
@@ -105,8 +117,8 @@ impl Filler<'_> {
         text + rest
     }
 
-    /// The value and the length of the placeholder that `text` starts with.
-    fn placeholder(&mut self, text: &str) -> Option<(String, usize)> {
+    /// The value and the length of the placeholder that `text` starts with, and the places of the words in it.
+    fn placeholder(&self, text: &str) -> Option<(String, usize, Range<usize>)> {
         let (Invocation { arguments, workspace, session }, folder) = (self.invocation, &self.skill.folder);
         let fixed = [
             ("${CLAUDE_SKILL_DIR}", folder.as_path()),
@@ -116,7 +128,7 @@ impl Filler<'_> {
             ("${CLAUDE_SESSION_ID}", Path::new(session)),
         ];
         if let Some((name, value)) = fixed.iter().find(|(name, _)| text.starts_with(name)) {
-            return Some((value.display().to_string(), name.len()));
+            return Some((value.display().to_string(), name.len(), 0..0));
         }
         let rest = text.strip_prefix('$')?;
         let name = &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())];
@@ -124,19 +136,18 @@ impl Filler<'_> {
             let digits = &rest[..rest.find(|c: char| !c.is_ascii_digit())?];
             rest[digits.len()..].starts_with(']').then_some(digits)
         });
-        let named = self.skill.arguments.iter().position(|known| known == name);
+        let named = self.names.get(name).copied();
         let (place, length) = match (indexed, named) {
             (Some(digits), _) => (digits.parse().ok()?, "$ARGUMENTS[]".len() + digits.len()),
             _ if name == "ARGUMENTS" => {
-                self.used.extend(0..self.words.len());
-                return Some((arguments.trim().into(), 1 + name.len()));
+                return Some((arguments.trim().into(), 1 + name.len(), 0..self.words.len()));
             }
-            (None, Some(place)) if place >= self.words.len() => return Some((String::new(), 1 + name.len())),
+            (None, Some(place)) if place >= self.words.len() => {
+                return Some((String::new(), 1 + name.len(), 0..0));
+            }
             (None, place) => (place.or(name.parse().ok())?, 1 + name.len()),
         };
-        let word = self.words.get(place)?.clone();
-        self.used.insert(place);
-        Some((word, length))
+        Some((self.words.get(place)?.clone(), length, place..place + 1))
     }
 }
 
@@ -145,7 +156,7 @@ fn split(mut text: &str) -> Vec<String> {
     let mut words = Vec::new();
     while !text.is_empty() {
         let quoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.split_once(quote));
-        let (word, rest) = quoted.or(text.split_once(char::is_whitespace)).unwrap_or((text, ""));
+        let (word, rest) = quoted.or_else(|| text.split_once(char::is_whitespace)).unwrap_or((text, ""));
         words.push(word.into());
         text = rest.trim_start();
     }

@@ -196,6 +196,23 @@ fn sloppy_files_are_read_and_broken_ones_are_reported_and_skipped() {
 }
 
 #[test]
+fn a_large_file_of_odd_shape_is_read_and_its_description_stays_one_line() {
+    let model = FakeModel::serve([says("done")]);
+    let pawl = TestPawl::new(&model);
+    let blanks = format!("a:{}", "\n".repeat(16_000)).repeat(50);
+    let text = format!("---\ndescription: \"One\\r- two\"\n{blanks}---\nx");
+    pawl.put_at_home(".agents/skills/odd/SKILL.md", text);
+    let names = format!("---\narguments: {}b\n---\n{}.$b$a", "a ".repeat(100_000), "$b".repeat(100_000));
+    pawl.put_at_home(".claude/commands/names.md", names);
+
+    pawl.run(&["run", "/names one"]).exits(0);
+
+    let request = model.last_request();
+    assert!(system(&request).ends_with("\n- odd: One - two"), "{}", system(&request));
+    assert!(request.json["messages"].to_string().contains(".one"));
+}
+
+#[test]
 fn the_list_keeps_to_its_share_of_the_window_and_the_rest_are_found_by_search() {
     for (window, most) in [("", 8000), ("context_tokens = 20000", 1600), ("context_tokens = 1000000", 80_000)]
     {

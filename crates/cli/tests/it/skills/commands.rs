@@ -21,6 +21,7 @@ fn a_command_is_filled_with_its_arguments_and_any_other_task_is_left_alone() {
     for (name, text) in [
         ("all", "Fix $ARGUMENTS for $5.00, not \\$0."),
         ("each", "---\narguments: [from, to, why]\n---\n$1, $ARGUMENTS[0]; $from>$to$why $HOME"),
+        ("escaped", "Explain \\$0 and \\$ARGUMENTS."),
         ("git/sync", "Sync."),
         ("tea", "The command."),
     ] {
@@ -31,6 +32,7 @@ fn a_command_is_filled_with_its_arguments_and_any_other_task_is_left_alone() {
 
     assert_eq!(expanded(&pawl, "/all it's $1"), "Fix it's $1 for $5.00, not $0.");
     assert_eq!(expanded(&pawl, "/each 'a b' c"), "c, a b; a b>c $HOME");
+    assert_eq!(expanded(&pawl, "/escaped briefly"), "Explain $0 and $ARGUMENTS.\n\nARGUMENTS: briefly");
     assert_eq!(expanded(&pawl, "/git:sync now"), "Sync.\n\nARGUMENTS: now");
     assert_eq!(expanded(&pawl, "/sync"), "Sync.");
     assert!(expanded(&pawl, "/tea").ends_with("/.claude/skills/tea]\n\nSteps of tea."));
