@@ -16,6 +16,20 @@ use pawl_core::{account::Accounts, toolbox::Entry};
 
 pub use self::google::{log_in_to_google, log_out_of_google};
 
+/// For the fuzz targets, which have no server.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{
+        calendar::{ical::Component, listing::Entry, series},
+        mail::{
+            address::Address,
+            folder_name,
+            response::{Response, Token},
+        },
+        time::Window,
+    };
+}
+
 /// Those that work with these accounts; without any, all.
 pub fn tools(accounts: Option<&Accounts>) -> Vec<Entry> {
     let is_set = |section, key| accounts.is_none_or(|accounts| accounts.need(section, key).is_ok());

@@ -1,5 +1,7 @@
 //! `calendar_events`.
 
+use std::collections::BTreeMap;
+
 use pawl_core::{
     event::EffectClass,
     policy::Assessment,
@@ -84,9 +86,12 @@ impl CalendarEvents {
         let (calendar, wanted) =
             (Component::parse(content)?, given(&self.text).unwrap_or_default().to_lowercase());
         let mut found = series::within(&calendar, window)?;
+        // A series may have a long text and very many occurrences, so each event is searched once.
+        let mut searched = BTreeMap::new();
         found.retain(|occurrence| {
             let holds = |name: &&str| occurrence.event.text(name).to_lowercase().contains(&wanted);
-            ["SUMMARY", "LOCATION", "DESCRIPTION"].iter().any(holds)
+            let search = || ["SUMMARY", "LOCATION", "DESCRIPTION"].iter().any(holds);
+            *searched.entry(std::ptr::from_ref(occurrence.event)).or_insert_with(search)
         });
         found.sort_by_cached_key(|occurrence| occurrence.start.instant(&window.zone).ok());
         let entries = found.iter().take(listing::MAX_EVENTS + 1).map(|occurrence| {

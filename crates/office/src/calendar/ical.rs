@@ -1,6 +1,6 @@
 //! iCalendar (RFC 5545) as a tree that keeps what pawl does not understand.
 //!
-//! Invariant: a property is written as one content line, whatever its value holds.
+//! Invariant: a property is written as one content line, whatever its value holds, and is read as it would be written.
 
 use pawl_core::tool::ToolError;
 
@@ -66,6 +66,9 @@ impl Property {
     }
 
     fn parse(line: &str) -> Option<Self> {
+        // Otherwise a line that means nothing here, such as `\0ATTENDEE:…`, would mean something once it is saved.
+        let line = line.replace(|c| !is_written(c), "");
+        let line = line.trim_start();
         let (mut pieces, mut start, mut is_quoted) = (Vec::new(), 0, false);
         for (at, c) in line.char_indices() {
             is_quoted ^= c == '"';
@@ -86,7 +89,7 @@ impl Property {
         let parameters: String = self.parameters.iter().flat_map(|parameter| [";", parameter]).collect();
         let line = format!("{}{parameters}:{}", self.name, self.value);
         let mut width = 0;
-        for c in line.chars().filter(|c| !c.is_control() || *c == '\t') {
+        for c in line.chars().filter(|c| is_written(*c)) {
             if width + c.len_utf8() > LINE_BYTES {
                 out.push_str("\r\n ");
                 width = 1;
@@ -96,6 +99,10 @@ impl Property {
         }
         out.push_str("\r\n");
     }
+}
+
+fn is_written(c: char) -> bool {
+    !c.is_control() || c == '\t'
 }
 
 impl Component {

@@ -8,7 +8,7 @@ use pawl_core::{text::one_line, tool::ToolError};
 
 use crate::call::refuse;
 
-/// How many days and times one expansion may look at.
+/// How many days and times the rules of one event may look at, together.
 const BUDGET: usize = 500_000;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -90,7 +90,8 @@ impl Rule {
     }
 
     /// The starts up to the day `last`, of which `start` is the first. `until` is left to the caller.
-    pub fn expand(&self, start: DateTime, last: Date) -> Result<Vec<DateTime>, ToolError> {
+    /// `work` is what the event's rules have looked at so far.
+    pub fn expand(&self, start: DateTime, last: Date, work: &mut usize) -> Result<Vec<DateTime>, ToolError> {
         let first = start.date();
         let (origin, unit) = match self.frequency {
             Frequency::Daily => (first, Span::new().days(1)),
@@ -102,14 +103,14 @@ impl Rule {
             Frequency::Yearly => (first.first_of_year(), Span::new().years(1)),
         };
         let step = unit.checked_mul(self.interval.unwrap_or(1).into())?;
-        let (mut starts, mut work, count) = (vec![start], 0, self.count.unwrap_or(usize::MAX));
+        let (mut starts, count) = (vec![start], self.count.unwrap_or(usize::MAX));
         for period in origin.series(step).take_while(|period| *period <= last) {
             let end = period.saturating_add(unit);
             let days = period.series(Span::new().days(1)).take_while(|day| *day < end);
-            let days = days.inspect(|_| work += 1).filter(|day| self.picks(*day, first));
+            let days = days.inspect(|_| *work += 1).filter(|day| self.picks(*day, first));
             let set = Vec::from_iter(days.flat_map(|day| self.times(day, start)));
-            work += set.len();
-            if work > BUDGET {
+            *work += set.len();
+            if *work > BUDGET {
                 refuse!("it repeats too often");
             }
             let total = i16::try_from(set.len()).unwrap_or(i16::MAX);
@@ -159,9 +160,9 @@ impl Rule {
     }
 }
 
-/// Whether the `at`th of `total` is listed, counted from either end. An empty list has all.
+/// Whether the `at`th of `total` is listed, counted from either end. An empty list has all, and any other is sorted.
 fn is_among(list: &[i16], at: i16, total: i16) -> bool {
-    list.is_empty() || list.contains(&at) || list.contains(&(at - total - 1))
+    list.is_empty() || [at, at - total - 1].iter().any(|place| list.binary_search(place).is_ok())
 }
 
 fn weekday(name: &str) -> Option<Weekday> {

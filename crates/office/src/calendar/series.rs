@@ -73,15 +73,18 @@ pub fn until<'a>(clock: Clock<'a>, horizon: Timestamp) -> Result<Vec<Occurrence<
     let exceptions = clock.calendar.parts("VEVENT").filter(|event| !is_master(event));
     let mut found: Vec<_> = exceptions.map(|event| own(event, clock)).collect::<Result<_, _>>()?;
     let moved = Vec::from_iter(found.iter().filter_map(|exception| exception.slot.clone()));
-    if let Some(event) = clock.calendar.children.iter().find(|event| is_master(event)) {
-        let first = own(event, clock)?;
+    let is_on = |event: &Component| !event.text("STATUS").eq_ignore_ascii_case("CANCELLED");
+    found.retain(|exception| is_on(exception.event));
+    if let Some(event) =
+        clock.calendar.children.iter().find(|event| is_master(event)).filter(|event| is_on(event))
+    {
+        let (first, repeats) = (own(event, clock)?, repeats(event));
         let length = first.length(clock.zone)?;
         for start in starts(&first, moved, clock, horizon)? {
-            let slot = repeats(event).then(|| start.clone());
+            let slot = repeats.then(|| start.clone());
             found.push(Occurrence { event, end: start.plus(length)?, start, slot });
         }
     }
-    found.retain(|occurrence| !occurrence.event.text("STATUS").eq_ignore_ascii_case("CANCELLED"));
     Ok(found)
 }
 
@@ -107,7 +110,7 @@ fn starts(
         When::Day(_) => clock.zone,
         When::Time(time) => time.time_zone(),
     };
-    let mut starts = vec![first.start.clone()];
+    let (mut starts, mut work) = (vec![first.start.clone()], 0);
     for rule in first.event.all("RRULE") {
         let rule = Rule::parse(&rule.value)?;
         let last = match rule.until.as_deref().map(|until| stamp::parse(until, zone)).transpose()? {
@@ -115,7 +118,7 @@ fn starts(
             Some(day) => day.civil().date().at(23, 59, 59, 0).to_zoned_datetime(zone.clone())?.timestamp(),
             None => horizon,
         };
-        for time in rule.expand(first.start.civil(), zone.to_datetime(last.min(horizon)).date())? {
+        for time in rule.expand(first.start.civil(), zone.to_datetime(last.min(horizon)).date(), &mut work)? {
             let start = match first.start {
                 When::Day(_) => When::Day(time.date()),
                 When::Time(_) => When::Time(time.to_zoned_datetime(zone.clone())?),

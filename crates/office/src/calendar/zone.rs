@@ -17,7 +17,9 @@ const YEARS: i16 = 30;
 
 /// By its IANA name, which some programs put behind a prefix; else as `calendar` defines it, as Outlook does.
 pub fn find(id: &str, calendar: &Component) -> Result<TimeZone, ToolError> {
-    let mut names = [id].into_iter().chain(id.match_indices('/').map(|(at, _)| &id[at + 1..]));
+    // No name has more than three parts.
+    let endings = Vec::from_iter(id.rmatch_indices('/').take(3).map(|(at, _)| &id[at + 1..]));
+    let mut names = [id].into_iter().chain(endings.into_iter().rev());
     let defined = || from_definition(calendar.parts("VTIMEZONE").find(|zone| zone.text("TZID") == id)?);
     let zone = names.find_map(|name| TimeZone::get(name).ok()).or_else(defined);
     zone.ok_or_else(|| ToolError::new(format!("its time zone `{}` is not known", one_line(id, 60))))

@@ -3,14 +3,14 @@
 pub mod address;
 mod connection;
 pub mod filter;
-mod folder_name;
+pub mod folder_name;
 mod folders;
 mod imap;
 pub mod letter;
 mod message_id;
 mod read;
 pub mod render;
-mod response;
+pub mod response;
 mod search;
 mod send;
 mod shift;

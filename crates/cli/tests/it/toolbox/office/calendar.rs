@@ -103,6 +103,25 @@ fn events_are_listed_on_the_users_clock_with_their_repetitions_and_exceptions() 
 }
 
 #[test]
+fn a_dense_series_with_a_long_text_is_searched() {
+    let Some((servers, pawl)) = start() else { return };
+    let up_to = |end| Vec::from_iter((0..end).map(|number: u8| number.to_string())).join(",");
+    let rule = format!("RRULE:FREQ=DAILY;BYHOUR={};BYMINUTE={}", up_to(24), up_to(60));
+    let words = "É".repeat(20_000);
+    seed(
+        &servers,
+        "long",
+        "",
+        &[&format!("SUMMARY:Long\nDTSTART:20270301T000000Z\nDESCRIPTION:{words}\n{rule}")],
+    );
+
+    let found = |text| agenda(&pawl, json!({ "from": "2027-03-01", "text": text }));
+
+    assert_eq!(found("absent"), [""; 0]);
+    assert_eq!(found("éé")[0], "Mon 2027-03-01 01:00 to 01:00: Long");
+}
+
+#[test]
 fn rules_expand_as_they_do_in_dateutil() {
     let Some((servers, pawl)) = start() else { return };
     let rules = [
