@@ -124,6 +124,20 @@ fn a_patch_cant_blow_a_document_up() {
 }
 
 #[test]
+fn a_template_cant_blow_a_view_up_with_its_own_words() {
+    let long = "x".repeat(100_000);
+    for item in [
+        json!({ "id": "a", "component": "Button", "child": "none", "action": { "event": { "name": long } } }),
+        json!({ "id": "a", "component": "TextField", "label": "", "accessibility": { "label": long } }),
+    ] {
+        let root =
+            json!({ "id": "root", "component": "List", "children": { "componentId": "a", "path": "/l" } });
+        let fault = created("c", google(json!([root, item]), json!({ "l": vec![0; 100] }))).unwrap_err();
+        assert_eq!(fault.to_string(), "it would show over 2 MiB; show less at once");
+    }
+}
+
+#[test]
 fn palyras_envelope_patches_its_own_surface() {
     let envelope = |surface: &str, op: Value| json!({ "v": 1, "id": "01ARZ3NDEKTSV4RRFFQ69G5FAV", "surface": surface, "patch": { "v": 1, "ops": [op] } });
     let add = json!({ "op": "add", "path": "/components/-", "value": one("text", json!({ "value": 7 }))[0] });

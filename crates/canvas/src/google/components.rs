@@ -86,6 +86,8 @@ impl Tree<'_> {
         } else if depth > MAX_DEPTH {
             return Err(Fault::new(format!("component {id:?} holds itself, or is over {MAX_DEPTH} deep")));
         }
+        // Its own words, such as an event's name, are copied each time that it is shown.
+        self.values.charge(component.to_string().len())?;
         let own = format!("{id}{}", self.values.scope);
         let Some((kind, children)) = self.contents(&own, component, depth + 1)? else { return Ok(None) };
         Ok(Some(Node { unmet: self.unmet(component)?, ..Node::new(own, kind, children) }))
