@@ -1,6 +1,7 @@
 //! A reply while it arrives. Decoders add to it; it passes deltas on and keeps the size limits.
 
 use pawl_core::{
+    arguments::too_deep,
     message::{Opaque, Reply, Stop, ToolCall, Usage},
     model::{Delta, Sink},
 };
@@ -11,6 +12,8 @@ use crate::failure::Failure;
 /// Text, reasoning, arguments and signatures together.
 const MAX_REPLY: usize = 16 << 20;
 const MAX_CALLS: usize = 1024;
+/// Of what goes back to the model. An event holds it a few levels down, and must stay readable.
+const MAX_OPAQUE_DEPTH: usize = 64;
 
 pub struct Draft<'a> {
     sink: Sink<'a>,
@@ -109,6 +112,7 @@ impl<'a> Draft<'a> {
             Stop::End | Stop::ToolCalls => Stop::ToolCalls,
             cut @ (Stop::MaxTokens | Stop::Refusal) => cut,
         };
+        let opaque = opaque.filter(|data| !too_deep(data, MAX_OPAQUE_DEPTH));
         let opaque = opaque.map(|data| Opaque { model: model.into(), data });
         Reply {
             text: self.text,

@@ -110,3 +110,17 @@ async fn silence_before_or_inside_the_stream_times_out() {
         assert!(error.message.contains("sent nothing for 100ms"), "{error}");
     }
 }
+
+#[test]
+fn reasoning_too_deep_for_the_journal_is_not_kept() {
+    let provider = pawl_models::PROVIDERS.iter().find(|row| row.dialect.name() == "responses").unwrap();
+    let is_kept = |depth| {
+        let summary = (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        let item = json!({ "type": "reasoning", "encrypted_content": "e", "summary": summary });
+        let mut sink = |_: pawl_core::model::Delta<'_>| {};
+        let mut reader = pawl_models::Reader::new(provider.dialect.decoder(), &mut sink);
+        reader.feed(json!({ "object": "response", "output": [item] }).to_string().as_bytes()).unwrap();
+        reader.finish("test/model").unwrap().opaque.is_some()
+    };
+    assert_eq!([10, 123].map(is_kept), [true, false]);
+}
