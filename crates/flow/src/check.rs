@@ -140,6 +140,11 @@ impl Checker<'_> {
             let awaited = self.flow.steps.get(target).map(|step| step.after.as_slice()).unwrap_or_default();
             if let Some(unknown) = self.unknown_step(target) {
                 self.flaw(place, unknown);
+            } else if !awaited.is_empty() && place == ("", "start") {
+                self.flaw(
+                    place,
+                    format!("a run can't start at the join `{target}`; name another step in `start`"),
+                );
             } else if !awaited.is_empty() && target != from && !awaited.iter().any(|step| step == from) {
                 self.flaw(
                     place,

@@ -67,6 +67,7 @@ struct Room {
     callers: Vec<PathBuf>,
 }
 
+#[deny(missing_docs)]
 impl Workflow {
     /// Fails only if the file can't be read as TOML. Other mistakes are reported together, when it is checked.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Flaws> {
@@ -138,6 +139,12 @@ fn read(path: &Path, room: &mut Room) -> Result<Workflow, Flaw> {
     room.callers.pop();
     let flow = &mut workflow.flow;
     flow.start = root.names("start").unwrap_or_else(|| flow.start.clone());
+    // Without the key, the first step is the start.
+    if let Some(line) =
+        flow.start.first().and_then(|first| workflow.lines.get(&(first.clone(), String::new()))).copied()
+    {
+        workflow.lines.entry((String::new(), "start".into())).or_insert(line);
+    }
     flow.max_steps = root.count("max_steps", 1..=1_000_000).unwrap_or(Flow::MAX_STEPS);
     (flow.description, flow.output) = (root.text("description").unwrap_or_default(), root.json("output"));
     Ok(Workflow { flaws: source.flaws.take(), ..workflow })

@@ -39,6 +39,12 @@ fn unreachable_steps_and_wrong_joins_are_found() {
             f.toml:6: step `j`: it waits for `b`, none of whose routes leads here
         "#]],
     );
+    check(
+        "name = 'n'\n[steps.j]\nafter = 'a'\n[steps.a]\nvalue = 1",
+        expect![[r#"
+            f.toml:2: a run can't start at the join `j`; name another step in `start`
+        "#]],
+    );
 }
 
 #[test]
