@@ -23,10 +23,17 @@ pub(crate) fn screen(
     user: &Layers,
     changed: bool,
 ) -> (Vec<Written>, Option<String>) {
-    let mut kept = Vec::new();
+    let (mut kept, mut sections) = (Vec::new(), Vec::new());
     for written in values {
         match objection(&written, user) {
             None => kept.push(written),
+            Some(reason) if written.key.is_listed() => {
+                let section = written.key.0[..2].to_vec();
+                if !sections.contains(&section) {
+                    refused.push(format!("`[[{}]]` ({}: {reason})", section[0], written.place));
+                    sections.push(section);
+                }
+            }
             Some(reason) => refused.push(format!("`{}` ({}: {reason})", written.key, written.place)),
         }
     }

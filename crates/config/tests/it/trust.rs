@@ -75,3 +75,10 @@ fn one_notice_names_all_that_was_left_out() {
     let scratch = Scratch::new().file(PROJECT, "[model]\nbase_url = 'http://x'\n[limits]\nturns = 999");
     expect!["left out of this workspace's settings, as it is not trusted: `model.base_url` (work/pawl.toml:2: only you may set it), `limits.turns` (work/pawl.toml:4: it could raise a limit). `pawl trust` lets them in"].assert_eq(&scratch.short(&scratch.load().notices.join("\n")));
 }
+
+#[test]
+fn a_hook_that_is_left_out_is_named_once_and_as_it_is_written() {
+    let scratch =
+        Scratch::new().file(PROJECT, "[[hooks]]\non = 'before_tool'\nmatch = 'write'\ncommand = 'true'");
+    expect!["left out of this workspace's settings, as it is not trusted: `[[hooks]]` (work/pawl.toml:2: only you may set it). `pawl trust` lets them in"].assert_eq(&scratch.short(&scratch.load().notices.join("\n")));
+}

@@ -1,33 +1,37 @@
 //! The events that a journal holds. Their JSON is a stored format and a public one: only add to it.
 
-use std::{path::PathBuf, sync::Arc};
+mod call;
+mod run;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::{
+    call::{Clearance, EffectClass, FileChange, FileState, Finished, Guarded, Intent, Started, TreeChanges},
+    run::{
+        Caller, CancelReason, Failure, Input, Limits, Outcome, Prompt, Relayed, Resumer, RunStart, Status,
+        Topic, Waiting,
+    },
+};
 use crate::{
     access,
     approval::{Approval, Decision},
-    budget::{Budget, Measure, Period, Used},
+    budget::Used,
     canvas::Revision,
-    chat::{News, Venue},
+    chat::News,
     compaction::Compaction,
-    delegation::{ChildReport, Descent},
+    delegation::ChildReport,
     extension::ExtensionChange,
-    flow::{Conduct, Judged, Mark, Planned, Post, StepFinished, StepStarted},
-    guardrail::Stage,
+    flow::{Judged, Planned, Post, StepFinished, StepStarted},
     hook::Hooked,
     id::{BlobId, SessionId},
-    inbox::{Manner, Queued},
+    inbox::Queued,
     memory::{Document, Note, Recollection},
-    message::{Attachment, Reply, ToolCall, ToolSpec, Usage},
-    model::ErrorKind,
+    message::{Reply, ToolCall, ToolSpec, Usage},
     outbox::{Attempt, Delivery},
-    policy::{Rule, Tier},
     schedule::{Added, Firing},
-    specs::Specs,
     standing::Change,
 };
 
@@ -270,44 +274,6 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunStart {
-    /// Who asked for it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub principal: String,
-    pub agent: String,
-    pub model: String,
-    pub workspace: PathBuf,
-    pub limits: Limits,
-    /// Whether the run may change nothing until a person accepts its plan.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub plan: bool,
-    /// The JSON Schema that the answer must fit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub schema: Option<Value>,
-    /// Present if the model or the tier was chosen for this run, and is not that of the settings.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chosen: Option<Box<Manner>>,
-    /// Its workflow, goal or team.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub conduct: Option<Arc<Conduct>>,
-    /// Set for a child.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub parent: Option<Descent>,
-    /// What was allowed for it beforehand, as by approving its schedule.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub allow: Vec<Rule>,
-    /// Whether its model knows nothing of the session's earlier runs.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub afresh: bool,
-    /// Set if a channel brought its input.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub chat: Option<Box<Venue>>,
-    /// The further inputs that leave the inbox with its own, which holds their words.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub gathered: Vec<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
     /// Such as `schedule NAME`.
@@ -339,13 +305,6 @@ pub struct Difference {
     pub to: Value,
 }
 
-impl RunStart {
-    /// Whether its own model does the work.
-    pub fn converses(&self) -> bool {
-        self.conduct.as_ref().is_none_or(|conduct| conduct.method.converses())
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
     /// The session of the record's `run`.
@@ -362,36 +321,6 @@ pub struct Spent {
 impl Spent {
     pub fn used(&self) -> Used {
         Used { turns: 1, tokens: self.usage.total(), ms: self.ms, usd: self.cost_usd.unwrap_or(0.0) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Limits {
-    /// Model replies in one run.
-    pub turns: u64,
-    /// Input and output tokens of one run, summed over its requests.
-    pub tokens: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seconds: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub usd: Option<f64>,
-    /// The highest tier that runs without asking.
-    pub approve: Tier,
-    pub sandbox: bool,
-}
-
-impl Limits {
-    pub fn budgets(self) -> impl Iterator<Item = Budget> {
-        let limits = [
-            Some(self.turns as f64),
-            Some(self.tokens as f64),
-            self.seconds.map(|seconds| seconds as f64),
-            self.usd,
-        ];
-        Measure::ALL
-            .into_iter()
-            .zip(limits)
-            .filter_map(|(measure, limit)| Some(Budget { measure, period: Period::Run, limit: limit? }))
     }
 }
 
@@ -435,287 +364,6 @@ pub struct Mend {
     pub by: SessionId,
     pub words: BlobId,
     pub tainted: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Prompt {
-    pub agent: String,
-    pub system: String,
-    pub tools: Specs,
-}
-
-/// What a note is about. A later note replaces an earlier one on the same topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Topic {
-    /// The system prompt as it would be written now.
-    Instructions,
-    Date,
-    Workspace,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Input {
-    pub text: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attachments: Vec<Attachment>,
-    #[serde(flatten)]
-    pub caller: Caller,
-    /// Set where these are not the owner's own words.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub relayed: Option<Relayed>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Relayed {
-    /// A session, a schedule, a webhook or a key.
-    pub from: String,
-    /// What in them may be an attacker's words.
-    pub taint: Option<String>,
-}
-
-/// Who asked, and from which client.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Caller {
-    pub principal: String,
-    pub device: String,
-}
-
-/// The intent to perform a call, committed before its effect.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Started {
-    pub id: String,
-    /// The tool that runs, which for `use_tool` is the one that it names.
-    pub name: String,
-    pub effect: EffectClass,
-    pub gate: Clearance,
-    #[serde(flatten)]
-    pub intent: Intent,
-}
-
-/// Why the gate let a call run, and what its result means for the session.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Clearance {
-    pub tier: Tier,
-    pub rule: String,
-    /// The memo of the call's assessment.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub memo: Value,
-    /// The source by which the result taints the session.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub taints: Option<String>,
-    /// Whether the model can't have written the result, so that links in it may be followed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub outside: bool,
-    /// Whether the call follows such a link.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub follows: bool,
-    /// Whether a child does its work.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub delegates: bool,
-}
-
-impl Clearance {
-    pub fn new(tier: Tier, rule: impl Into<String>) -> Self {
-        let (memo, taints, outside, follows, delegates) = Default::default();
-        Self { tier, rule: rule.into(), memo, taints, outside, follows, delegates }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Guarded {
-    pub guardrail: String,
-    pub stage: Stage,
-    /// Whose input it was.
-    #[serde(flatten)]
-    pub caller: Option<Caller>,
-    /// The reason, if the text was blocked rather than changed.
-    pub blocked: Option<String>,
-}
-
-/// What may be done with a call whose outcome a crash has hidden.
-#[deny(missing_docs)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum EffectClass {
-    /// Changes nothing. Runs beside other reads, and is run again.
-    Read,
-    /// Twice is the same as once. Is run again.
-    Idempotent,
-    /// Is never run again. The tool finds out what happened, or the outcome is unknown.
-    Once,
-}
-
-/// What a tool notes before it acts, so that it can tell afterwards whether it did.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Intent {
-    /// The files that the call is about to change.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<FileChange>,
-    /// Whether it may change others in the workspace too, as a command may.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unlisted_files: bool,
-    /// It is journaled as an event of its own.
-    #[serde(skip)]
-    pub canvas: Option<Revision>,
-    /// Anything else, for the tool alone to read.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub memo: Value,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct TreeChanges {
-    pub files: Vec<FileChange>,
-    /// What could not be recorded and so can't be undone, in words for the user.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub untracked: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FileChange {
-    /// Absolute, with links resolved.
-    pub path: PathBuf,
-    /// `None` where there is no file.
-    pub before: Option<FileState>,
-    pub after: Option<FileState>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FileState {
-    /// The content, stored with the session; of a symbolic link, its target.
-    pub blob: BlobId,
-    /// Type and permissions, as in `st_mode`.
-    pub mode: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Finished {
-    pub id: String,
-    pub name: String,
-    /// What the model is told.
-    pub output: String,
-    pub is_error: bool,
-    /// The whole output, where `output` is only its head and tail.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub blob: Option<BlobId>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attachments: Vec<Attachment>,
-    /// For a workflow or a team: a command's `exit`, a child's `answer`, and the like.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    pub value: Value,
-    /// The rule by which the gate refused the call.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub refused_by: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Resumer {
-    Person,
-    /// Nobody named this run: pawl took it up while doing something else.
-    Pawl,
-    /// The process that asked a person goes on with their answer.
-    Answer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CancelReason {
-    /// A person stopped the run. Its commands are ended.
-    Stopped,
-    /// New input came to an interrupted run. Its commands are waited for.
-    Superseded,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// Its input is in the session's inbox.
-    Queued,
-    Running,
-    /// For a person, or for a time.
-    Waiting,
-    Completed,
-    Failed,
-    /// By a limit.
-    Stopped,
-    Cancelled,
-}
-
-impl Status {
-    pub fn is_final(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running | Self::Waiting)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Waiting => "waiting",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Stopped => "stopped",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
-    /// As it follows "the run" in a sentence.
-    pub fn as_verb(self) -> &'static str {
-        match self {
-            Self::Queued => "is queued",
-            Self::Running => "is running",
-            Self::Waiting => "waits",
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Stopped => "was stopped",
-            Self::Cancelled => "was cancelled",
-        }
-    }
-}
-
-/// How a run stands or ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Outcome {
-    pub status: Status,
-    /// The text of the run's last reply.
-    pub text: String,
-    /// The answer of a run with a schema.
-    pub value: Option<Value>,
-    pub usage: Usage,
-    /// `None` if any reply's price is unknown.
-    pub cost_usd: Option<f64>,
-    pub waiting: Option<Waiting>,
-    pub error: Option<Failure>,
-    /// How each criterion of its goal stood at the end.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub criteria: Vec<Mark>,
-}
-
-/// The approval that a run waits for.
-#[deny(missing_docs)]
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Waiting {
-    /// By which it is answered.
-    pub id: String,
-    /// What is asked and why.
-    pub prompt: String,
-    /// Of a timer: when the run can go on without an answer.
-    #[doc(hidden)]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
-    pub until: Option<Timestamp>,
-}
-
-impl Outcome {
-    pub fn new(status: Status, text: String, usage: Usage, error: Option<Failure>) -> Self {
-        Self { status, text, value: None, usage, cost_usd: None, waiting: None, error, criteria: Vec::new() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Failure {
-    pub kind: ErrorKind,
-    pub message: String,
 }
 
 #[doc(hidden)]
@@ -808,11 +456,5 @@ impl Event {
             | Self::Forked { .. }
             | Self::RunFinished(_) => Vec::new(),
         }
-    }
-}
-
-impl FileChange {
-    fn blobs(&self) -> impl Iterator<Item = &BlobId> {
-        self.before.iter().chain(&self.after).map(|state| &state.blob)
     }
 }
