@@ -1,4 +1,4 @@
-//! Lays an optimised binary out for a quick start, as far as the linker in use can.
+//! Lays a release binary out for a quick start, as far as the linker in use can.
 //!
 //! The kernel maps code 64 KB at a time, so a run that calls functions all over the binary maps most of it.
 //! `hot-code.txt`, which `scripts/hot-code.py` writes, names those that a run calls, and they go side by side.
@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, env, fs, io, path::Path, process::Command};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.txt");
-    if variable("CARGO_CFG_TARGET_OS") != "linux" || variable("OPT_LEVEL") == "0" {
+    if variable("CARGO_CFG_TARGET_OS") != "linux" || variable("PROFILE") != "release" {
         return Ok(());
     }
     let (out, list) = (variable("OUT_DIR"), Path::new(&variable("CARGO_MANIFEST_DIR")).join("hot-code.txt"));

@@ -20,6 +20,7 @@ struct Lines {
 struct State {
     file: File,
     streams: BTreeMap<SessionId, Vec<Record>>,
+    summaries: BTreeMap<SessionId, SessionSummary>,
     leases: BTreeMap<SessionId, Weak<()>>,
 }
 
@@ -37,16 +38,12 @@ impl Lines {
         // A crash may have left half a line, which nobody was told of.
         text.truncate(text.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
         file.set_len(text.len() as u64)?;
-        let mut streams = BTreeMap::<_, Vec<_>>::new();
+        let (streams, summaries, leases) = Default::default();
+        let mut state = State { file, streams, summaries, leases };
         for line in serde_json::Deserializer::from_slice(&text).into_iter::<Vec<Record>>() {
-            line.map_err(io::Error::from)?
-                .into_iter()
-                .for_each(|record| streams.entry(record.session.clone()).or_default().push(record));
+            state.add(line.map_err(io::Error::from)?);
         }
-        Ok(Self {
-            folder: folder.into(),
-            state: Mutex::new(State { file, streams, leases: BTreeMap::new() }),
-        })
+        Ok(Self { folder: folder.into(), state: Mutex::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -55,6 +52,14 @@ impl Lines {
 }
 
 impl State {
+    fn add(&mut self, records: Vec<Record>) {
+        for record in records {
+            let summary = SessionSummary::after(self.summaries.remove(&record.session), &record);
+            self.summaries.insert(record.session.clone(), summary);
+            self.streams.entry(record.session.clone()).or_default().push(record);
+        }
+    }
+
     fn is_held(&self, session: &SessionId) -> bool {
         self.leases.get(session).is_some_and(|lease| lease.strong_count() > 0)
     }
@@ -63,16 +68,15 @@ impl State {
 impl Journal for Lines {
     fn append<'a>(&'a self, records: &'a [Record], durability: Durability) -> Stored<'a, ()> {
         Box::pin(async move {
-            let State { file, streams, .. } = &mut *self.state();
+            let mut state = self.state();
+            let State { file, streams, .. } = &mut *state;
             let records = numbered(records, |stream| streams.get(stream).map_or(0, Vec::len) as u64)?;
             let (line, end) =
                 (serde_json::to_string(&records).map_err(io::Error::from)?, file.metadata()?.len());
             let written = writeln!(file, "{line}")
                 .and_then(|()| if durability == Durability::Synced { file.sync_data() } else { Ok(()) });
             written.or_else(|error| file.set_len(end).and(Err(error)))?;
-            records
-                .into_iter()
-                .for_each(|record| streams.entry(record.session.clone()).or_default().push(record));
+            state.add(records);
             Ok(())
         })
     }
@@ -106,9 +110,7 @@ impl Journal for Lines {
     fn sessions<'a>(&'a self, filter: &'a SessionFilter) -> Stored<'a, Vec<SessionSummary>> {
         Box::pin(async {
             let state = self.state();
-            Ok(filter.select(state.streams.values().filter_map(SessionSummary::of), |session| {
-                state.is_held(session)
-            }))
+            Ok(filter.select(state.summaries.values().cloned(), |session| state.is_held(session)))
         })
     }
 

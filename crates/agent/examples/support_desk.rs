@@ -4,7 +4,7 @@
 
 use std::{fs::File, io::Write, path::PathBuf};
 
-use pawl_agent::{Error, Output, Pawl, Tool, ToolContext, ToolError};
+use pawl_agent::{Error, Output, Pawl, Task, Tool, ToolContext, ToolError};
 
 struct Ledger(PathBuf);
 
@@ -58,7 +58,7 @@ async fn main() -> Result<(), Error> {
             results.push(pawl.resume(&open.session).await?.finish().await?);
         }
     } else {
-        results.push(pawl.run(words).await?);
+        results.push(pawl.run(Task::new(words).guest("customer")).await?);
     }
     for result in results {
         match result.waiting() {

@@ -25,6 +25,12 @@ impl Pawl {
         let agents = Vec::from_iter(self.settings.agents.keys().map(String::as_str));
         let known = Known { agents: &agents, tools };
         let mut goal = goal.map(|goal| goal.check(known)).transpose()?;
+        if matches!(way, Way::Outline | Way::Direct)
+            && self.parts.services.get::<std::sync::Arc<dyn pawl_flow::Planner>>().is_none()
+        {
+            // A build may have nothing to check a model's plan with.
+            pawl_engine::check_schema(&serde_json::json!({ "type": "object" })).map_err(Error::usage)?;
+        }
         let method = match way {
             Way::Converse if goal.is_none() => return Ok(None),
             Way::Converse => Method::Converse,
@@ -69,7 +75,7 @@ impl Pawl {
             )));
         }
         let member = |agent: &String| match self.settings.agent(agent) {
-            Ok(settings) => Ok(Member { name: agent.clone(), role: settings.description.clone() }),
+            Ok(settings) => Ok(Member::new(agent, &settings.description)),
             Err(error) => Err(Error::usage(format!("[teams.{name}]: {error}"))),
         };
         let members = team.members.iter().map(member).collect::<Result<_, _>>()?;
@@ -106,5 +112,5 @@ impl Pawl {
 /// The agents that work can be handed to by name.
 pub(crate) fn others(settings: &Settings) -> Vec<Member> {
     let named = settings.agents.iter().filter(|(name, _)| *name != "default");
-    named.map(|(name, agent)| Member { name: name.clone(), role: agent.description.clone() }).collect()
+    named.map(|(name, agent)| Member::new(name, &agent.description)).collect()
 }

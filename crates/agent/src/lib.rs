@@ -151,8 +151,8 @@ pub mod planner {
     pub use pawl_flow::{ModelPlanner, Plan, Planner};
 }
 
-/// For a chat channel of your own. Make an [`Inbound`](channel::Inbound) with `..Inbound::said(…)` and
-/// [`Habits`](channel::Habits) with `..Default::default()`, as fields are added.
+/// For a chat channel of your own. Make an [`Inbound`](channel::Inbound) with `..Inbound::said(…)`, and other
+/// structs with `..Default::default()`, as fields are added.
 pub mod channel {
     pub use pawl_core::channel::{
         Act, Button, Called, Channel, Fault, Habits, Inbound, Offered, Once, Outgoing, Part, Place, Sink,

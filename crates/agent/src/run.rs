@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pawl_core::{
-    event::{Input, RunStart},
+    event::{Caller, Input, Relayed, RunStart},
     flow::Method,
     inbox::{Manner, Queued},
     journal::Journal,
@@ -51,9 +51,19 @@ impl Pawl {
     ) -> Result<Prepared, Error> {
         let Manner { agent: name, model, plan, approve } = task.manner.clone();
         let chosen = (model.is_some() || approve.is_some()).then(|| Box::new(task.manner));
-        let (run, stored, caller, relayed) = match queued {
-            Some(Queued { id, input, .. }) => (id, input.attachments, input.caller, input.relayed),
-            None => (random_id(16), Vec::new(), self.caller.clone(), None),
+        let (run, stored, caller, relayed) = match (queued, task.guest) {
+            (Some(Queued { id, input, .. }), _) => (id, input.attachments, input.caller, input.relayed),
+            (None, None) => (random_id(16), Vec::new(), self.caller.clone(), None),
+            (None, Some(guest)) if guest.eq_ignore_ascii_case(pawl_core::access::OWNER) => {
+                return Err(Error::usage(
+                    "a guest can't be named `owner`; put a prefix before your users' names",
+                ));
+            }
+            (None, Some(guest)) => {
+                crate::access::check_principal(&guest)?;
+                let relayed = Relayed { from: guest.clone(), taint: Some(format!("a message from {guest}")) };
+                (random_id(16), Vec::new(), Caller { principal: guest, ..self.caller.clone() }, Some(relayed))
+            }
         };
         let (principal, allow, afresh) = (caller.principal.clone(), task.allow, task.afresh);
         let latest = tape.state().run().map(|run| run.start().agent.clone());

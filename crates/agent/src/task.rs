@@ -26,6 +26,7 @@ pub struct Task {
     pub(crate) schema: Option<Value>,
     pub(crate) way: Way,
     pub(crate) goal: Option<Goal>,
+    pub(crate) guest: Option<String>,
     /// Like the rest, as in the run's start.
     pub(crate) allow: Vec<Rule>,
     pub(crate) afresh: bool,
@@ -77,6 +78,7 @@ impl Task {
             schema: None,
             way: Way::Converse,
             goal: None,
+            guest: None,
             allow: Vec::new(),
             afresh: false,
             chat: None,
@@ -93,6 +95,12 @@ impl Task {
     pub fn agent(mut self, name: impl Into<String>) -> Self {
         self.manner.agent = Some(name.into());
         self
+    }
+
+    /// For the words of someone who is not the owner, such as a customer. They taint the session and start no slash
+    /// command, and the run has that person's memories. A name is up to 48 letters, digits and `-_.@`.
+    pub fn guest(self, name: impl Into<String>) -> Self {
+        Self { guest: Some(name.into()), ..self }
     }
 
     /// Lets the run change nothing until a person has accepted its plan.

@@ -89,11 +89,19 @@ pub trait Sink: Send + Sync {
 
 /// What the router made of an [`Inbound`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Taken {
     /// If not, an adapter keeps nothing of it, so that strangers cost no write.
     pub is_admitted: bool,
     /// For a press: a few words to show to whoever pressed.
     pub words: Option<String>,
+}
+
+impl Taken {
+    /// For a sink in a test.
+    pub fn new(is_admitted: bool, words: Option<String>) -> Self {
+        Self { is_admitted, words }
+    }
 }
 
 /// How a service wants to be spoken to.
@@ -120,7 +128,7 @@ pub struct Identity {
 
 /// Where messages appear. It is written `@USER`, `CHAT` or either with `/THREAD`.
 ///
-/// An id is up to 200 ASCII letters, digits and `-_.+`, and ends in a letter or digit. Other places are turned away.
+/// An id is up to 200 ASCII letters, digits and `-_.+`, and ends in a letter or digit. [`Sink::take`] refuses others.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Place {
     /// Of a direct chat, the person's id: the adapter finds the chat with them.
@@ -153,7 +161,8 @@ pub struct Inbound {
 }
 
 impl Inbound {
-    /// Words that a person has just written in their direct chat. `key` is the message's id too.
+    /// Words that a person has just written in their direct chat. `key` is the message's id too, and `sender` must
+    /// be an id that a [`Place`] can have.
     pub fn said(key: &str, sender: &str, text: impl Into<String>) -> Self {
         Self {
             key: key.into(),
@@ -184,7 +193,7 @@ pub enum Act {
 }
 
 /// A file that the service holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offered {
     /// With its extension.
     pub name: String,
@@ -196,7 +205,7 @@ pub struct Offered {
 }
 
 /// One message's worth of text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Part {
     /// In the service's own markup.
     pub marked: String,
@@ -229,6 +238,7 @@ pub enum Outgoing<'a> {
 
 /// An answer to an approval or a question. Where there are no buttons, a person types the answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Button {
     /// At most 20 characters.
     pub label: String,
@@ -236,13 +246,28 @@ pub struct Button {
     pub data: String,
 }
 
+impl Button {
+    /// For a test of a channel.
+    pub fn new(label: String, data: String) -> Self {
+        Self { label, data }
+    }
+}
+
 /// What lets a service, or an adapter, see that a message is sent again.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Once<'a> {
     /// The same on each try of one message: at most 64 bytes of ASCII.
     pub key: &'a str,
     /// Set if an earlier try, made since then, may have arrived.
     pub in_doubt: Option<Timestamp>,
+}
+
+impl<'a> Once<'a> {
+    /// For a test of a channel.
+    pub const fn new(key: &'a str, in_doubt: Option<Timestamp>) -> Self {
+        Self { key, in_doubt }
+    }
 }
 
 /// A request from outside. Nobody has checked it.
@@ -281,6 +306,11 @@ impl Place {
     /// The direct chat with this person.
     pub fn with(person: &str) -> Self {
         Self { chat: person.into(), direct: true, thread: None }
+    }
+
+    #[doc(hidden)]
+    pub fn is_valid(&self) -> bool {
+        Self::parse(&self.to_string()).as_ref() == Some(self)
     }
 
     /// `None` if it is not written as one.

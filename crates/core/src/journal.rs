@@ -289,12 +289,16 @@ pub struct SessionSummary {
 impl SessionSummary {
     /// That of a stream with these events. `None` if it has none.
     pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Option<Self> {
-        records.into_iter().fold(None, |row, record| {
-            let mut row = row.unwrap_or_else(|| Self::new(record.session.clone(), record.time));
-            row.apply(record);
-            row.used = record.time;
-            Some(row)
-        })
+        records.into_iter().fold(None, |row, record| Some(Self::after(row, record)))
+    }
+
+    /// That of a stream after one more event, so that a journal can keep them up as it appends. Keep them in memory:
+    /// their JSON is for showing, and leaves things out.
+    pub fn after(before: Option<Self>, record: &Record) -> Self {
+        let mut row = before.unwrap_or_else(|| Self::new(record.session.clone(), record.time));
+        row.apply(record);
+        row.used = record.time;
+        row
     }
 
     /// The row of a session before its first record.

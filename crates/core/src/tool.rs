@@ -186,6 +186,11 @@ impl ToolContext {
         self.services.get().ok_or_else(none)
     }
 
+    /// Whom the run is for: `owner`, or the name of a key, a guest or a group.
+    pub fn principal(&self) -> &str {
+        &self.scope.principal
+    }
+
     /// The same whenever this call is run or recovered, and different for every other: an idempotency key.
     pub fn call_key(&self) -> String {
         crate::id::BlobId::of(format!("{} {} {}", self.session, self.run, self.seq).as_bytes()).as_str()[..32]

@@ -48,8 +48,14 @@ pub struct Excerpt {
     pub page: Option<usize>,
     /// Its words.
     pub text: String,
-    /// Set if it may be an attacker's words: what a person is told that the session has read.
+    /// Set if it may be an attacker's words: what a person is told that the session has read. Where it is missing
+    /// from JSON, it counts as set.
+    #[serde(default = "unvouched")]
     pub taint: Option<String>,
+}
+
+fn unvouched() -> Option<String> {
+    Some("a document".into())
 }
 
 #[deny(missing_docs)]

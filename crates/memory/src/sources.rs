@@ -62,6 +62,13 @@ pub struct Search<'a> {
     pub is_recall: bool,
 }
 
+impl<'a> Search<'a> {
+    /// One that a model has asked for.
+    pub fn new(reader: &'a Scope, text: &'a str, limit: usize) -> Self {
+        Self { reader, text, limit, is_recall: false }
+    }
+}
+
 /// Those of one run. The tools look for it in `cx.services`.
 #[doc(hidden)]
 pub struct Sources {

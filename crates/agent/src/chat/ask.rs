@@ -67,7 +67,7 @@ pub(crate) fn choices(approval: &Approval) -> Vec<(Button, String)> {
             .collect()
     };
     let button = |((label, words), number): (_, usize)| {
-        (Button { label, data: format!("{}:{number}", approval.id) }, words)
+        (Button::new(label, format!("{}:{number}", approval.id)), words)
     };
     all.into_iter().zip(0..).map(button).collect()
 }

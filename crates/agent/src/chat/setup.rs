@@ -127,7 +127,8 @@ impl Pawl {
             let (_, place) = self.owners_chat(&self.contacts().await?, Some(name))?;
             let adapter = self.adapter(channel).map_err(failed(channel))?;
             for part in adapter.parts("This is a test. pawl can write to you here.", false) {
-                let once = Once { key: &random_id(16), in_doubt: None };
+                let key = random_id(16);
+                let once = Once::new(&key, None);
                 adapter.send(&place, Outgoing::Text(&part, &[]), once).await.map_err(failed(channel))?;
             }
         }

@@ -7,7 +7,7 @@ use std::{panic::AssertUnwindSafe, time::Duration};
 use futures_util::FutureExt;
 use pawl_core::{
     BoxFuture,
-    channel::{self, Called, Channel, Fault, Habits, Offered, Once, Outgoing, Part, Place},
+    channel::{self, Called, Channel, Fault, Habits, Inbound, Offered, Once, Outgoing, Part, Place, Taken},
     flow::Assignment,
     memory::{Note, Scope},
     message::Reply,
@@ -148,7 +148,7 @@ impl<T: Channel> Channel for Shielded<T> {
 
     // The router gives it a task of its own.
     fn listen<'a>(&'a self, sink: &'a dyn channel::Sink, cursor: Value) -> BoxFuture<'a, Fault> {
-        self.0.listen(sink, cursor)
+        Box::pin(async move { self.0.listen(&Strict(sink), cursor).await })
     }
 
     fn send<'a>(&'a self, to: &'a Place, message: Outgoing<'a>, once: Once<'a>) -> Called<'a, String> {
@@ -165,5 +165,33 @@ impl<T: Channel> Channel for Shielded<T> {
 
     fn download<'a>(&'a self, file: &'a Offered) -> Called<'a, Vec<u8>> {
         called(|| self.0.download(file))
+    }
+}
+
+/// The router passes over a place that it can't write, which a program would take for a message that was kept.
+struct Strict<'a>(&'a dyn channel::Sink);
+
+impl channel::Sink for Strict<'_> {
+    fn take(&self, inbound: Inbound) -> Called<'_, Taken> {
+        if inbound.place.is_valid() {
+            return self.0.take(inbound);
+        }
+        let place = pawl_core::text::one_line(&inbound.place.to_string(), 80);
+        let why = format!(
+            "{place:?} can't name a chat; use ids of ASCII letters, digits and `-_.+` that end in a letter or digit"
+        );
+        Box::pin(async { Err(Fault::Refused(why)) })
+    }
+
+    fn bounce<'a>(&'a self, key: &'a str, why: Fault) -> Called<'a, ()> {
+        self.0.bounce(key, why)
+    }
+
+    fn keep(&self, cursor: Value) -> Called<'_, ()> {
+        self.0.keep(cursor)
+    }
+
+    fn connected(&self) {
+        self.0.connected();
     }
 }

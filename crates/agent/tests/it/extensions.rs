@@ -172,6 +172,34 @@ async fn a_plugins_knowledge_serves_the_search_and_recall_and_taints_unless_it_i
     );
 }
 
+#[test]
+fn a_passage_that_is_read_from_json_taints_unless_it_says_otherwise() {
+    let read = |json| serde_json::from_value::<Excerpt>(json).unwrap().taint;
+    assert!(read(json!({ "source": "a", "text": "b" })).is_some());
+    assert_eq!(read(json!(Excerpt::new("a", "b").trusted())), None);
+}
+
+#[tokio::test]
+async fn a_guests_task_taints_its_session_and_keeps_its_memories_apart() {
+    let model = ScriptedModel::default()
+        .calls("memory_write", json!({ "text": "Parcels go to Leeds" }))
+        .calls("post", json!({ "text": "parcels" }))
+        .says("Nothing known.");
+    let (folder, shoebox) = (TempDir::new().unwrap(), Shoebox::default());
+    let builder = builder(&folder, &model).settings(LAX).tool::<Post>().memory(shoebox.clone());
+    let pawl = builder.build().await.unwrap();
+
+    let anns = pawl.run(Task::new("Post my parcels").guest("ann")).await.unwrap();
+    pawl.run(Task::new("Where do parcels go?").guest("bob")).await.unwrap();
+
+    assert!(anns.waiting().unwrap().prompt.contains("a message from ann"), "{anns:?}");
+    assert_eq!(shoebox.0.lock().unwrap()[0].scope.principal, "ann");
+    assert!(!asked(&model, 2).contains("Leeds"));
+    for name in ["Owner", "a b", ""] {
+        assert_eq!(pawl.run(Task::new("Hi").guest(name)).await.unwrap_err().kind(), ErrorKind::Settings);
+    }
+}
+
 #[derive(Clone, Default)]
 struct Recipes(Arc<Mutex<Vec<Assignment>>>);
 
@@ -235,7 +263,7 @@ async fn a_programs_planner_outlines_or_leaves_it_to_the_model_and_its_failure_i
     }
 }
 
-type Written = (Inbound, oneshot::Sender<bool>);
+type Written = (Inbound, oneshot::Sender<Result<bool, Fault>>);
 type Sent = (String, String, Vec<Button>);
 
 /// A chat service of two queues. It panics at a text with `boom` in it.
@@ -250,7 +278,7 @@ impl Channel for Desk {
         Box::pin(async move {
             sink.connected();
             while let Some((inbound, receipt)) = self.written.lock().await.recv().await {
-                receipt.send(sink.take(inbound).await.unwrap().is_admitted).unwrap();
+                receipt.send(sink.take(inbound).await.map(|taken| taken.is_admitted)).unwrap();
             }
             Fault::Passing("the desk is closed".into())
         })
@@ -269,6 +297,10 @@ struct People(mpsc::UnboundedSender<Written>, mpsc::UnboundedReceiver<Sent>);
 impl People {
     /// Says whether it was let in.
     async fn write(&self, inbound: Inbound) -> bool {
+        self.try_to_write(inbound).await.unwrap()
+    }
+
+    async fn try_to_write(&self, inbound: Inbound) -> Result<bool, Fault> {
         let (receipt, taken) = oneshot::channel();
         self.0.send((inbound, receipt)).unwrap();
         tokio::time::timeout(Duration::from_secs(60), taken).await.unwrap().unwrap()
@@ -339,6 +371,9 @@ async fn a_channel_without_settings_lets_in_only_those_who_are_paired() {
     assert!(people.read("ann").await.0.contains("paired"));
     assert!(people.write(Inbound::said("2", "ann", "Hi again")).await);
     assert_eq!(people.read("ann").await.0, "Hello, Ann.");
+
+    let refused = people.try_to_write(Inbound::said("m", "ann@example.test", "Hi")).await;
+    assert!(matches!(&refused, Err(Fault::Refused(why)) if why.contains("can't name a chat")), "{refused:?}");
 
     serving.pawl().unpair("desk:ann").await.unwrap();
     assert!(!people.write(Inbound::said("3", "ann", "And again")).await);

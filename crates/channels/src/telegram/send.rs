@@ -78,7 +78,7 @@ fn id(text: &str) -> Value {
 /// A phone cuts off the labels of a row that is too full.
 fn keyboard(buttons: &[Button]) -> Value {
     let abreast = if buttons.iter().all(|button| button.label.chars().count() <= 12) { 3 } else { 2 };
-    let button = |Button { label, data }: &Button| json!({ "text": label, "callback_data": data });
+    let button = |Button { label, data, .. }: &Button| json!({ "text": label, "callback_data": data });
     let rows = buttons.chunks(abreast).map(|row| Value::from_iter(row.iter().map(button)));
     json!({ "inline_keyboard": Value::from_iter(rows) })
 }

@@ -54,7 +54,8 @@ impl Bot {
     }
 
     async fn send(&self, to: &Place, text: &str, buttons: &[Button]) -> Result<String, Fault> {
-        let once = Once { key: &format!("{to} {text:.40}"), in_doubt: None };
+        let key = format!("{to} {text:.40}");
+        let once = Once::new(&key, None);
         self.channel.send(to, Outgoing::Text(&part(text), buttons), once).await
     }
 
@@ -79,7 +80,7 @@ fn mention(text: &str) -> Said {
 }
 
 fn buttons(count: usize) -> Vec<Button> {
-    (0..count).map(|n| Button { label: format!("Option {n}"), data: format!("pick:{n}") }).collect()
+    (0..count).map(|n| Button::new(format!("Option {n}"), format!("pick:{n}"))).collect()
 }
 
 #[tokio::test]
@@ -132,7 +133,8 @@ async fn a_long_reply_arrives_whole_and_reads_as_it_was_meant() {
     let code = "let crab = \"🦀\";\n".repeat(300);
     let parts = bot.channel.parts(&format!("**Done**, `a_b` and 2 \\* 3 \\* 4\n\n```rust\n{code}```"), false);
     for (n, part) in parts.iter().enumerate() {
-        let once = Once { key: &n.to_string(), in_doubt: None };
+        let key = n.to_string();
+        let once = Once::new(&key, None);
         bot.channel.send(&bot.to(1), Outgoing::Text(part, &[]), once).await.unwrap();
     }
     let shown = bot.fake.shown();
@@ -429,7 +431,8 @@ async fn a_close_code_says_whether_to_start_anew_to_resume_or_to_give_up() {
 async fn a_send_in_doubt_is_known_by_its_nonce_and_later_by_its_text() {
     let bot = Bot::new();
     let (to, text, other, since) = (bot.to(1), part("only once"), part("another"), Timestamp::now());
-    let send = |part, key, in_doubt| bot.channel.send(&to, Outgoing::Text(part, &[]), Once { key, in_doubt });
+    let send =
+        |part, key, in_doubt| bot.channel.send(&to, Outgoing::Text(part, &[]), Once::new(key, in_doubt));
     let key = "k".repeat(64);
     bot.fake.swallow_answer();
     let (lost, ()) = tokio::join!(send(&text, &key, None), async {
@@ -479,9 +482,7 @@ async fn files_come_only_from_discord_and_go_out_within_its_limit() {
     assert!(matches!(bot.channel.download(&expired).await, Err(Fault::Refused(_))));
 
     let (to, large) = (bot.to(1), vec![0; 11 << 20]);
-    let send = |name, bytes| {
-        bot.channel.send(&to, Outgoing::File { name, bytes }, Once { key: name, in_doubt: None })
-    };
+    let send = |name, bytes| bot.channel.send(&to, Outgoing::File { name, bytes }, Once::new(name, None));
     send("größe 1.png", b"\x89PNG").await.unwrap();
     assert_eq!(bot.fake.shown()[0].file, Some(("größe 1.png".into(), b"\x89PNG".into())));
     assert!(matches!(send("large", &large).await, Err(Fault::Refused(words)) if words.contains("10 MiB")));
@@ -506,7 +507,7 @@ async fn what_discord_refuses_is_final_and_refused_markup_goes_as_plain_text() {
     .assert_eq(&faults.map(|fault| format!("{:?}\n", fault.unwrap_err())).concat());
 
     let part = Part { marked: " ".into(), plain: "plain".into() };
-    bot.channel.send(&to, Outgoing::Text(&part, &[]), Once { key: "k", in_doubt: None }).await.unwrap();
+    bot.channel.send(&to, Outgoing::Text(&part, &[]), Once::new("k", None)).await.unwrap();
     assert_eq!(bot.fake.shown()[0].text, "plain");
 }
 

@@ -43,7 +43,7 @@ impl Sink for Notes {
             }
             let words = matches!(inbound.act, Act::Pressed(_)).then(|| "pressed".into());
             self.taken.lock().unwrap().push(inbound);
-            Ok(Taken { is_admitted: true, words })
+            Ok(Taken::new(true, words))
         })
     }
 

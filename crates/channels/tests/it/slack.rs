@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 
 use crate::{Notes, open, python, until};
 
-const ONCE: Once = Once { key: "k1", in_doubt: None };
+const ONCE: Once = Once::new("k1", None);
 
 struct Bot {
     fake: Slack,
@@ -252,7 +252,7 @@ async fn neither_a_message_nor_its_edit_pings_or_unfurls() {
     let (bot, to) = (Bot::start().await, place("C0GROUP01"));
     let markdown = "**Hi** <!channel> @here `<@U1>` & [docs](https://example.com)";
     let id = bot.send(&to, markdown, &[], ONCE).await.unwrap();
-    bot.send(&to, markdown, &[Button { label: "Yes".into(), data: "y".into() }], ONCE).await.unwrap();
+    bot.send(&to, markdown, &[Button::new("Yes".into(), "y".into())], ONCE).await.unwrap();
     bot.channel.edit(&to, &id, &bot.channel.parts(markdown, false)[0]).await.unwrap();
     let shown = bot.fake.shown();
     let looks = Vec::from_iter(
@@ -269,8 +269,7 @@ async fn neither_a_message_nor_its_edit_pings_or_unfurls() {
 #[tokio::test]
 async fn a_press_is_answered_aside_and_an_edit_takes_the_buttons_away() {
     let bot = Bot::start().await;
-    let buttons =
-        Vec::from_iter((0..10).map(|n| Button { label: format!("Choice {n}"), data: format!("d{n}") }));
+    let buttons = Vec::from_iter((0..10).map(|n| Button::new(format!("Choice {n}"), format!("d{n}"))));
     for (count, to) in ["@U0PERSON2", "C0GROUP01/1700000000.000100"].map(place).into_iter().enumerate() {
         let id = bot.send(&to, &"Well? ".repeat(600), &buttons, ONCE).await.unwrap();
         bot.fake.press(2, &bot.fake.shown().pop().unwrap(), "Choice 9");
@@ -289,7 +288,7 @@ async fn a_press_is_answered_aside_and_an_edit_takes_the_buttons_away() {
 async fn a_refused_section_goes_as_plain_text() {
     let bot = Bot::start().await;
     let part = pawl_core::channel::Part { marked: "x".repeat(3001), plain: "a < b".into() };
-    let buttons = [Button { label: "Yes".into(), data: "y".into() }];
+    let buttons = [Button::new("Yes".into(), "y".into())];
     bot.channel.send(&place("@U0PERSON1"), Outgoing::Text(&part, &buttons), ONCE).await.unwrap();
     assert_eq!((&*bot.fake.shown()[0].text, bot.fake.shown()[0].buttons.len()), ("a < b", 1));
 }
@@ -320,10 +319,10 @@ async fn a_send_in_doubt_is_repeated_only_if_the_history_lacks_it() {
             bot.fake.drop_connections();
         };
         assert!(matches!(tokio::join!(bot.channel.send(&to, message, ONCE), cut).0, Err(Fault::Passing(_))));
-        bot.channel.send(&to, message, Once { in_doubt, ..ONCE }).await.unwrap();
+        bot.channel.send(&to, message, Once::new(ONCE.key, in_doubt)).await.unwrap();
         assert_eq!(bot.fake.shown().len(), count + 1);
     }
-    let id = bot.channel.send(&place("@U0PERSON1"), text, Once { key: "k2", in_doubt }).await.unwrap();
+    let id = bot.channel.send(&place("@U0PERSON1"), text, Once::new("k2", in_doubt)).await.unwrap();
     assert_eq!(bot.fake.shown()[3].id, id);
 }
 

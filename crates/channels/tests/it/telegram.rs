@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{Notes, open, python, until};
 
-const ONCE: Once = Once { key: "key", in_doubt: None };
+const ONCE: Once = Once::new("key", None);
 
 struct Setup {
     fake: Telegram,
@@ -212,7 +212,7 @@ async fn files_are_fetched_unless_they_are_too_large() {
 #[tokio::test]
 async fn a_button_is_pressed_answered_and_taken_away() {
     let it = Setup::new();
-    let (part, buttons) = (it.part("Run?"), [Button { label: "Yes".into(), data: "y".repeat(64) }]);
+    let (part, buttons) = (it.part("Run?"), [Button::new("Yes".into(), "y".repeat(64))]);
     let id = it.channel.send(&it.topic(), Outgoing::Text(&part, &buttons), ONCE).await.unwrap();
     it.fake.press(2, &it.fake.shown()[0], "Yes");
     let press = it.heard().await.remove(0);
@@ -402,7 +402,7 @@ asyncio.run(main(*sys.argv[1:]))
 #[tokio::test]
 async fn python_telegram_bot_understands_the_fake() {
     let it = Setup::new();
-    let buttons = [Button { label: "Yes".into(), data: "yes".into() }];
+    let buttons = [Button::new("Yes".into(), "yes".into())];
     it.channel.send(&it.direct(), Outgoing::Text(&it.part("Run?"), &buttons), ONCE).await.unwrap();
     it.fake.say(1, Said { in_thread: true, mentions: true, ..in_group("😀 /status") });
     for name in ["a.png", "b.ogg"] {

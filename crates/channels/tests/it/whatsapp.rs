@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::{Notes, open, python, until};
 
-const ONCE: Once = Once { key: "k1", in_doubt: None };
+const ONCE: Once = Once::new("k1", None);
 
 struct Bot {
     fake: WhatsApp,
@@ -46,8 +46,7 @@ impl Bot {
     }
 
     async fn send(&self, markdown: &str, labels: &[&str], once: Once<'_>) -> Result<String, Fault> {
-        let button =
-            |(index, label): (_, &&str)| Button { label: (*label).into(), data: format!("d{index}") };
+        let button = |(index, label): (_, &&str)| Button::new((*label).into(), format!("d{index}"));
         let buttons = Vec::from_iter(labels.iter().enumerate().map(button));
         let mut id = String::new();
         for part in self.channel.parts(markdown, !labels.is_empty()) {
@@ -217,7 +216,7 @@ async fn a_late_failure_bounces_once_by_its_code() {
     let bot = Bot::start().await;
     for (key, code) in [("fast", 131056), ("gone", 131026)] {
         bot.fake.fail_next(code);
-        bot.send("hi", &[], Once { key, ..ONCE }).await.unwrap();
+        bot.send("hi", &[], Once::new(key, ONCE.in_doubt)).await.unwrap();
     }
     bot.fake.age_window(1);
     bot.send("hi", &[], ONCE).await.unwrap();
@@ -250,8 +249,8 @@ async fn a_status_settles_a_send_in_doubt_and_without_one_it_goes_again() {
     };
     assert!(matches!(tokio::join!(bot.send("hi", &[], ONCE), cut).0, Err(Fault::Passing(_))));
 
-    let id = bot.send("hi", &[], Once { in_doubt: Some(since), ..ONCE }).await.unwrap();
-    let unheard = Once { key: "k2", in_doubt: Some(since - SignedDuration::from_hours(2)) };
+    let id = bot.send("hi", &[], Once::new(ONCE.key, Some(since))).await.unwrap();
+    let unheard = Once::new("k2", Some(since - SignedDuration::from_hours(2)));
     let other = bot.send("other", &[], unheard).await.unwrap();
     assert_eq!(Vec::from_iter(bot.fake.shown().into_iter().map(|shown| shown.id)), [id, other]);
 }

@@ -32,6 +32,7 @@ pub struct Team {
 /// An agent, and what it is for.
 #[deny(missing_docs)]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
 pub struct Member {
     /// As the settings have it.
     pub name: String,
@@ -40,6 +41,11 @@ pub struct Member {
 }
 
 impl Member {
+    #[doc(hidden)]
+    pub fn new(name: &str, role: &str) -> Self {
+        Self { name: name.into(), role: role.into() }
+    }
+
     #[doc(hidden)]
     pub fn line(&self) -> String {
         format!("- {} {}", self.name, one_line(&self.role, 300)).trim_end().to_owned() + "\n"

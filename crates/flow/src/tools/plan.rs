@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pawl_core::{
     delegation::{Brief, Role},
-    event::EffectClass,
+    event::{EffectClass, Finished},
     flow::{Assignment, MAX_PLAN, PlanStep, errand},
     policy::{Assessment, Tier},
     tool::{Output, Tool, ToolContext, ToolError},
@@ -24,12 +24,16 @@ impl Tool for StepPlan {
     const GROUP: &'static str = super::GROUP;
     const EFFECT: EffectClass = EffectClass::Idempotent;
     const DELEGATES: bool = true;
+    const TAKES_DATA: bool = true;
 
     async fn assess(&self, _: &ToolContext) -> Result<Assessment, ToolError> {
         Ok(Assessment::reading(Tier::T0, "makes a plan, whose steps are judged by themselves"))
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
+        if let Some((_, Finished { output, is_error, value, .. })) = cx.inner.first() {
+            return Ok(Output { value: value.clone(), is_error: *is_error, ..Output::text(output.clone()) });
+        }
         let planner = cx.services.get::<Arc<dyn Planner>>().map_or(&ModelPlanner as _, |given| &**given);
         let plan = cx.cancel.run_until_cancelled(planner.plan(&self.0)).await;
         match plan.ok_or_else(|| ToolError::new("cancelled"))?? {
@@ -42,7 +46,8 @@ impl Tool for StepPlan {
                 let schema =
                     pawl_engine::check_schema(&schema).map(|()| Some(schema)).map_err(ToolError::new)?;
                 let brief = Brief { schema, role: Some(Role::Planner), attach: true, ..Brief::new(prompt) };
-                Ok(Output { delegates: Some(Box::new(brief)), ..Output::default() })
+                // As an inner call it is journaled, so the planner is not asked again while the child works.
+                Ok(Output { calls: Some((errand::AGENT.into(), json!(brief))), ..Output::default() })
             }
             Plan::Steps(steps) if !(1..=MAX_PLAN).contains(&steps.len()) => Err(ToolError::new(format!(
                 "the planner gave {} steps, and a plan has 1 to {MAX_PLAN}",

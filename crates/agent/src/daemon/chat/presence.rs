@@ -175,7 +175,7 @@ impl Drafter {
                     return Ok(true);
                 }
                 None => {
-                    let once = Once { key: &key, in_doubt: None };
+                    let once = Once::new(&key, None);
                     self.link
                         .paced_once(place, |adapter| adapter.send(place, Outgoing::Text(&part, &[]), once))
                         .await

@@ -51,7 +51,7 @@ impl Daemon {
     pub(super) async fn receive(&self, channel: &str, inbound: Inbound) -> Result<Taken, Error> {
         let is_press = matches!(inbound.act, Act::Pressed(_));
         let is_for_bot = inbound.place.direct || !matches!(inbound.act, Act::Said { to_bot: false, .. });
-        if !is_for_bot || Place::parse(&inbound.place.to_string()).as_ref() != Some(&inbound.place) {
+        if !is_for_bot || !inbound.place.is_valid() {
             return Ok(Taken::default());
         }
         let (came, pawl) = (now(), self.pawl().await);
@@ -72,10 +72,7 @@ impl Daemon {
             }
             Door::Knock | Door::Shut => {
                 tracing::debug!(channel = channel.account.name, sender = inbound.sender, chat = %inbound.place, "turned away");
-                return Ok(Taken {
-                    is_admitted: false,
-                    words: is_press.then(|| super::answers::NOT_YOURS.into()),
-                });
+                return Ok(Taken::new(false, is_press.then(|| super::answers::NOT_YOURS.into())));
             }
         };
         let (mut latest, mut known) = (inbound.time.min(now()), None);
@@ -106,7 +103,7 @@ impl Daemon {
             (Act::Pressed(data), None) => turn.press(data).await.map(Some),
             (Act::Said { text, files, .. }, None) => turn.hear(text.trim(), files).await.map(|()| None),
         };
-        Ok(Taken { is_admitted: true, words: words? })
+        Ok(Taken::new(true, words?))
     }
 
     /// The session in which the owner's next message in this chat would run, if it is their direct chat.

@@ -123,7 +123,7 @@ impl Daemon {
         let last_try = Mutex::new(now());
         for (number, message) in all.iter().enumerate().skip(*sent) {
             let key = format!("{}.{number}", receipt.id);
-            let once = Once { key: &key, in_doubt: in_doubt.take() };
+            let once = Once::new(&key, in_doubt.take());
             let edited = match (message, draft) {
                 (Outgoing::Text(part, []), Some(draft)) if number == 0 => {
                     Some(link.paced(place, |adapter| adapter.edit(place, draft, part)).await)

@@ -152,3 +152,19 @@ fn a_planner_with_nothing_new_leaves_the_goal_unmet_and_the_result_in_place() {
     let out = TestPawl::new(&model).run(&GO).exits(4).says("there is no further plan");
     assert_eq!(out.stdout, "did write\n");
 }
+
+#[test]
+fn stopping_a_run_that_was_killed_while_it_planned_stops_its_planner_too() {
+    let model = FakeModel::serve([says("never").stalled()]);
+    let pawl = TestPawl::new(&model);
+    let child = pawl.start(&GO);
+    model.wait_for_requests(1);
+    crate::harness::kill(child);
+
+    pawl.run(&["stop", "s"]).exits(0);
+
+    let events = pawl.events("s");
+    let report = events.iter().find(|event| event["type"] == "child_reported").unwrap();
+    let planner = pawl.events(report["child"].as_str().unwrap());
+    assert_eq!(planner.last().unwrap()["status"], "cancelled");
+}

@@ -128,8 +128,7 @@ async fn go_on(process: &Arc<Process>, shape: Shape, stops: bool) -> (Tape, Outc
 fn method(shape: Shape, seed: u64) -> Option<Method> {
     let mut rng = Rng::with_seed(seed);
     let mut effect = |tag: &str| Step::tool(rng.choice(KINDS).unwrap().name(), json!({ "tag": tag }));
-    let members =
-        ["lead", "a", "b", "c"].map(|name| Member { name: name.into(), role: String::new() }).to_vec();
+    let members = ["lead", "a", "b", "c"].map(|name| Member::new(name, "")).to_vec();
     match shape {
         Shape::Children => None,
         Shape::Team => {
