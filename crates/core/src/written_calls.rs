@@ -178,6 +178,9 @@ fn quoted(text: &str, starts_line: bool) -> Option<usize> {
     }
     let mark = text.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let run = &text[..text.len() - text.trim_start_matches(mark).len()];
+    if mark == '~' && run.len() < 3 {
+        return Some(run.len());
+    }
     let line = text.split_inclusive('\n').next()?;
     let span = line[run.len()..].find(run).filter(|_| mark == '`').map(|at| at + 2 * run.len());
     if span.is_some() || run.len() < 3 {

@@ -396,7 +396,7 @@ fn paths(found: impl IntoIterator<Item = String>, code: Vec<&str>) -> Result<Vec
 /// What stands within the tags of a template.
 pub(super) fn tags(source: &str) -> Vec<&str> {
     let (mut found, mut rest) = (Vec::new(), source);
-    while let Some(start) = [rest.find("{{"), rest.find("{%")].into_iter().flatten().min() {
+    while let Some(start) = rest.as_bytes().windows(2).position(|two| matches!(two, b"{{" | b"{%")) {
         let close = if rest[start..].starts_with("{{") { "}}" } else { "%}" };
         let Some((code, after)) = rest[start + 2..].split_once(close) else { break };
         found.push(code);

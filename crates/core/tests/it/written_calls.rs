@@ -145,3 +145,9 @@ proptest! {
         prop_assert_eq!(counts.map(|tag| written.matches(tag).count()), [1, 1, 0, 0]);
     }
 }
+
+#[test]
+fn a_call_after_a_very_long_line_of_tildes_is_found() {
+    let text = "~ ".repeat(500_000) + "\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>";
+    assert_eq!(extract(&text, &tools()).unwrap().1[0].name, "read");
+}

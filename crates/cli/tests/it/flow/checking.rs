@@ -193,3 +193,10 @@ fn workflows_of_the_project_the_user_and_plugins_are_listed_and_run_by_name() {
     }
     pawl.run(&["flow", "run", "tow"]).exits(2).says("did you mean `two`");
 }
+
+#[test]
+fn a_mistake_in_the_last_of_very_many_tags_is_found() {
+    let prompt = "{{ input }}".repeat(20_000) + "{% if input | uper %}{% endif %}";
+    let pawl = TestPawl::bare().with_file("f.toml", format!("[steps.a]\nprompt = '{prompt}'"));
+    pawl.run(&["flow", "check", "f.toml"]).exits(2).says("uper");
+}
