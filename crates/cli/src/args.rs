@@ -305,6 +305,7 @@ impl SettingFlags {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SessionsCommand {
     /// List sessions, the most recently used first
     List {
@@ -367,6 +368,7 @@ pub enum SessionsCommand {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ToolsCommand {
     /// List an agent's tools
     List {

@@ -12,6 +12,7 @@ use serde_json::{Map, json};
 use crate::{args::Format, lists, open, open_anyway, output, terminal, typing::Keyboard};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ChannelsCommand {
     /// Ask for a bot's tokens, check them and write the settings. Without a terminal, each is a line of standard input
     Add(AddArgs),

@@ -24,6 +24,7 @@ const AT: &str =
     r#"Five cron fields, an interval such as "every 30m", or a time such as "2030-01-31 09:00" or "in 2h""#;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum CronCommand {
     /// Add a schedule, which `pawl serve` fires
     Add(Box<AddArgs>),

@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum FlowCommand {
     /// Run a workflow
     #[command(after_help = EXIT_CODES)]

@@ -13,6 +13,7 @@ use crate::{args::Format, lists, output, terminal};
 pub const ADDRESS: &str = "address";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum KeysCommand {
     /// Make a key and print it; only its hash is kept
     Create {

@@ -18,6 +18,7 @@ use crate::{
 const LOG_EVERY: usize = 200;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum KnowledgeCommand {
     /// Add Markdown, text, code, HTML, PDF or CSV, or bring it up to date
     Add {

@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum McpCommand {
     /// Add a server: NAME URL, or NAME -- COMMAND ARGS
     Add(AddArgs),

@@ -23,6 +23,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum MemoryCommand {
     /// Remember something, and print its id
     Add {

@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum PolicyCommand {
     /// Say whether a call would run, ask or be refused, and by which rule. Nothing runs
     Explain {

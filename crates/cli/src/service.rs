@@ -12,6 +12,7 @@ use crate::{open_anyway, output, terminal};
 const LABEL: &str = "dev.pawl.serve";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ServiceCommand {
     /// Write the unit, and say how to start it
     Install {

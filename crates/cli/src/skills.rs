@@ -19,6 +19,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SkillsCommand {
     /// Make a folder with a skill or plugin to start from
     New {

@@ -17,6 +17,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum StoreCommand {
     /// Copy the journal between this home's pawl.db and the database that `url` under [store] names
     Copy {
