@@ -10,7 +10,7 @@ mod socket;
 mod telegram;
 mod whatsapp;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pawl_core::channel::{Account, Channel};
 
@@ -26,3 +26,22 @@ pub const SERVICES: &[(&str, Open)] = &[
     ("slack", slack::open),
     ("whatsapp", whatsapp::open),
 ];
+
+/// The router's commands, for a service's menu: each with what it does, and what its one option means.
+const COMMANDS: [(&str, &str, Option<&str>); 7] = [
+    ("new", "Start a new conversation", None),
+    ("stop", "Stop the current run", None),
+    ("status", "Show what is going on", None),
+    ("model", "Show or change the model", Some("The model to use")),
+    ("agent", "Show or change the agent", Some("The agent to talk to")),
+    ("session", "Show or change the session", Some("The session to go on with")),
+    ("help", "List the commands", None),
+];
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -88,8 +88,12 @@ impl Answer {
         self.headers.get(name)?.to_str().ok()
     }
 
+    pub fn seconds(&self, header: &str) -> Option<f64> {
+        self.header(header)?.parse().ok()
+    }
+
     pub fn retry_after(&self) -> Fault {
-        Fault::Wait(wait(self.header("retry-after").and_then(|seconds| seconds.parse().ok())))
+        Fault::Wait(wait(self.seconds("retry-after")))
     }
 }
 
@@ -100,7 +104,7 @@ pub(crate) fn check_size(bytes: u64) -> Result<(), Fault> {
     }
 }
 
-/// None, if it is no list.
+/// Empty if it is no list.
 pub(crate) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }

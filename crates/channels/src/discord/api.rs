@@ -9,10 +9,10 @@ use tokio::time::sleep;
 
 use super::{
     limits::{Limits, Route, asked_wait},
-    lock, text,
+    text,
 };
 use crate::{
-    Builder,
+    Builder, lock,
     rest::{Answer, Rest},
 };
 

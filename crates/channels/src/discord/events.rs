@@ -10,10 +10,11 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     Discord,
     cursor::{Chat, Cursor, Session},
-    id, id_at, list,
+    id, id_at,
     places::in_server,
     text, time_of,
 };
+use crate::rest::items;
 
 const IS_VOICE: u64 = 1 << 13;
 const PAGE: usize = 100;
@@ -105,12 +106,12 @@ impl Events<'_> {
             chat.after.parse().unwrap_or(0).max(id_at(Timestamp::now().as_millisecond() - BACKFILL_MS));
         let latest = format!("channels/{}/messages?limit={PAGE}", chat.channel);
         let mut page = self.discord.api.get_patiently(&format!("{latest}&after={after}")).await?;
-        if list(&page).len() >= PAGE {
+        if items(&page).len() >= PAGE {
             page = self.discord.api.get_patiently(&latest).await?;
         }
         let is_missed =
             |message: &&Value| id(&message["id"]) > Some(after) && is_for(message, self.bot, chat.is_direct);
-        let mut missed = Vec::from_iter(list(&page).iter().filter(is_missed).cloned());
+        let mut missed = Vec::from_iter(items(&page).iter().filter(is_missed).cloned());
         missed.sort_by_key(|message| id(&message["id"]));
         Ok(missed)
     }
@@ -147,7 +148,7 @@ impl Events<'_> {
         };
         let act = Act::Said {
             text: without_name(text(&message["content"]), self.bot),
-            files: list(&message["attachments"]).iter().map(offered).collect(),
+            files: items(&message["attachments"]).iter().map(offered).collect(),
             to_bot: true,
         };
         let (key, sender, name) = (own.to_string(), sender.to_string(), name_of(author));
@@ -170,9 +171,9 @@ pub fn is_for(message: &Value, bot: u64, is_direct: bool) -> bool {
             || author["system"] == true
             || is_bot(author)
             || message["webhook_id"].is_string())
-        && !(text(&message["content"]).is_empty() && list(&message["attachments"]).is_empty())
+        && !(text(&message["content"]).is_empty() && items(&message["attachments"]).is_empty())
         && (is_direct
-            || list(&message["mentions"]).iter().any(is_bot)
+            || items(&message["mentions"]).iter().any(is_bot)
             || is_bot(&message["referenced_message"]["author"]))
 }
 

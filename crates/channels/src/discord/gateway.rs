@@ -20,9 +20,10 @@ use super::{
     api::BAD_TOKEN,
     cursor::Cursor,
     events::{Event, Events, is_for},
-    lock, text,
+    text,
 };
 use crate::{
+    lock,
     rest::wait,
     socket::{Frame, Socket},
 };

@@ -14,11 +14,12 @@ use super::{
     Discord,
     api::{Body, Failure},
     events::{Event, name_of},
-    id, list,
+    id,
     places::{in_server, parent},
     send::{NO_EMBEDS, payload},
     text, time_of,
 };
+use crate::{COMMANDS, rest::items};
 
 const COMMAND: u64 = 2;
 const PRESS: u64 = 3;
@@ -28,17 +29,6 @@ const ACKNOWLEDGE: u64 = 6;
 const EPHEMERAL: u64 = 1 << 6;
 /// For the router's words. Later ones follow in a message of their own.
 const PATIENCE: Duration = Duration::from_millis(1500);
-
-/// Each with what it does, and what its one option means.
-const COMMANDS: [(&str, &str, Option<&str>); 7] = [
-    ("new", "Start a new conversation", None),
-    ("stop", "Stop the current run", None),
-    ("status", "Show what is going on", None),
-    ("model", "Show or change the model", Some("The model to use")),
-    ("agent", "Show or change the agent", Some("The agent to talk to")),
-    ("session", "Show or change the session", Some("The session to go on with")),
-    ("help", "List the commands", None),
-];
 
 impl Discord {
     /// Without them, commands still work as text.
@@ -70,7 +60,7 @@ impl Discord {
                 (Act::Pressed(text(&data["data"]["custom_id"]).into()), id(&data["message"]["id"])?, None)
             }
             COMMAND => {
-                let words = list(&data["data"]["options"]).iter().map(|option| text(&option["value"]));
+                let words = items(&data["data"]["options"]).iter().map(|option| text(&option["value"]));
                 let line =
                     words.fold(format!("/{}", text(&data["data"]["name"])), |line, word| line + " " + word);
                 (Act::Said { text: line.clone(), files: Vec::new(), to_bot: true }, own, Some(line))

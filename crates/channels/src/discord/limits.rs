@@ -62,7 +62,7 @@ impl Limits {
             let is_global = answer.json()["global"] != false;
             (if is_global { GLOBAL.into() } else { self.key(route) }, asked_wait(answer))
         } else if answer.header("x-ratelimit-remaining") == Some("0") {
-            (self.key(route), wait(seconds(answer, "x-ratelimit-reset-after")))
+            (self.key(route), wait(answer.seconds("x-ratelimit-reset-after")))
         } else {
             return;
         };
@@ -76,9 +76,5 @@ impl Limits {
 
 /// Of a 429.
 pub fn asked_wait(answer: &Answer) -> Duration {
-    wait(answer.json()["retry_after"].as_f64().or_else(|| seconds(answer, "retry-after")))
-}
-
-fn seconds(answer: &Answer, header: &str) -> Option<f64> {
-    answer.header(header)?.parse().ok()
+    wait(answer.json()["retry_after"].as_f64().or_else(|| answer.seconds("retry-after")))
 }

@@ -12,7 +12,7 @@ mod places;
 mod send;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -128,10 +128,6 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn id(value: &Value) -> Option<u64> {
     text(value).parse().ok()
 }
@@ -151,8 +147,4 @@ fn time_of(id: u64) -> Timestamp {
 /// The lowest id of that time.
 fn id_at(milliseconds: i64) -> u64 {
     ((milliseconds - EPOCH_MS).clamp(0, (1 << 42) - 1) as u64) << 22
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

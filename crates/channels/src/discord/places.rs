@@ -10,8 +10,9 @@ use super::{
     Discord,
     api::{THREAD_EXISTS, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE},
     events::without_name,
-    id, id_of, lock, parse_id, text,
+    id, id_of, parse_id, text,
 };
+use crate::lock;
 
 const MAX_KNOWN: usize = 1000;
 /// Discord takes 100 characters, and these are as many in any unit.

@@ -13,8 +13,9 @@ use super::{
     api::{
         BAD_BODY, Body, EMPTY_MESSAGE, Failure, NO_ACCESS, NO_PERMISSION, UNKNOWN_CHANNEL, UNKNOWN_MESSAGE,
     },
-    id, id_at, id_of, list, parse_id, text,
+    id, id_at, id_of, parse_id, text,
 };
+use crate::{hex, rest::items};
 
 /// The flag hides the bot's own embeds too. Links in those get no preview anyway.
 pub const NO_EMBEDS: u64 = 1 << 2;
@@ -80,7 +81,7 @@ impl Discord {
             return Ok(found);
         }
         let hash = digest(&SHA256, once.key.as_bytes());
-        let nonce = String::from_iter(hash.as_ref().iter().take(12).map(|byte| format!("{byte:02x}")));
+        let nonce = hex(&hash.as_ref()[..12]);
         let with_nonce = |mut json: Value| {
             (json["nonce"], json["enforce_nonce"]) = (json!(nonce), json!(true));
             json
@@ -117,7 +118,7 @@ impl Discord {
             // Discord changes the name.
             Outgoing::File { bytes, .. } => old["attachments"][0]["size"] == bytes.len(),
         };
-        let mut own = list(&history).iter().filter(|old| id(&old["author"]["id"]) == Some(bot));
+        let mut own = items(&history).iter().filter(|old| id(&old["author"]["id"]) == Some(bot));
         Ok(own.find(is_same).and_then(|old| id(&old["id"])))
     }
 }

@@ -1,16 +1,13 @@
 //! People's names and direct chats, which events and places leave out.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use pawl_core::channel::{Fault, Place};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::Slack;
+use crate::lock;
 
 const KEPT: usize = 512;
 /// An envelope is to be acknowledged within three seconds.
@@ -21,11 +18,11 @@ pub(super) struct Directory(Mutex<HashMap<String, String>>);
 
 impl Directory {
     fn get(&self, person: &str) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(person).cloned()
+        lock(&self.0).get(person).cloned()
     }
 
     pub fn set(&self, person: &str, value: &str) -> String {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         if all.len() >= KEPT {
             all.clear();
         }

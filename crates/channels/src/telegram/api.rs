@@ -126,7 +126,7 @@ impl Api {
             (409, _) => Fault::Passing(TWO_POLLERS.into()),
             (413, _) => Fault::Refused("it is too large for Telegram".into()),
             (429, _) => {
-                let header = || answer.header("retry-after")?.parse().ok();
+                let header = || answer.seconds("retry-after");
                 Fault::Wait(rest::wait(body["parameters"]["retry_after"].as_f64().or_else(header)))
             }
             (403, Some(words)) => Fault::Refused(format!(

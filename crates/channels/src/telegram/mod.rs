@@ -24,17 +24,6 @@ use crate::{
     markup::{self, Dialect, Limit},
 };
 
-/// For the menu beside the message box.
-const COMMANDS: [(&str, &str); 7] = [
-    ("new", "Start a new conversation"),
-    ("stop", "Stop the current run"),
-    ("status", "Show what is going on"),
-    ("model", "Show or change the model"),
-    ("agent", "Show or change the agent"),
-    ("session", "Show or change the session"),
-    ("help", "List the commands"),
-];
-
 struct Telegram {
     api: Api,
     has_groups: bool,

@@ -8,7 +8,8 @@ use pawl_core::channel::{Fault, Sink};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{COMMANDS, Telegram, api::Bot, update};
+use super::{Telegram, api::Bot, update};
+use crate::COMMANDS;
 
 /// How long Telegram holds a poll, in seconds.
 const HOLD_S: u64 = 30;
@@ -21,7 +22,7 @@ impl Telegram {
     pub(super) async fn poll(&self, sink: &dyn Sink) -> Result<Infallible, Fault> {
         let bot = self.api.bot().await?;
         if !self.has_menu.load(Ordering::Relaxed) {
-            let commands = COMMANDS.map(|(name, words)| json!({ "command": name, "description": words }));
+            let commands = COMMANDS.map(|(name, words, _)| json!({ "command": name, "description": words }));
             let is_set = self.attempt("setMyCommands", json!({ "commands": commands })).await;
             self.has_menu.store(is_set, Ordering::Relaxed);
         }

@@ -1,6 +1,9 @@
 //! What the bot puts in a chat.
 
-use pawl_core::channel::{Button, Fault, Outgoing, Part, Place};
+use pawl_core::{
+    channel::{Button, Fault, Outgoing, Part, Place},
+    message::media_type,
+};
 use serde_json::{Value, json};
 
 use super::api::{Api, Upload};
@@ -52,8 +55,7 @@ async fn text(api: &Api, method: &str, mut fields: Value, part: &Part) -> Result
 
 /// Telegram refuses some images as photos, such as very long ones.
 async fn file(api: &Api, fields: &Value, name: &str, bytes: &[u8]) -> Result<Value, Fault> {
-    let is_webp = bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP");
-    let is_image = is_webp || bytes.starts_with(b"\x89PNG") || bytes.starts_with(b"\xff\xd8\xff");
+    let is_image = matches!(media_type(bytes), Some("image/png" | "image/jpeg" | "image/webp"));
     if is_image && bytes.len() <= LARGEST_PHOTO {
         match api.call_with("sendPhoto", fields, Some(&Upload { field: "photo", name, bytes })).await {
             Err(Fault::Refused(why)) => tracing::debug!("an image goes as a document: {why}"),

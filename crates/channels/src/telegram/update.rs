@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use pawl_core::channel::{Act, FORWARDED, Inbound, Offered, Place};
 use serde_json::Value;
 
-use super::{COMMANDS, api::Bot};
+use super::api::Bot;
+use crate::COMMANDS;
 
 /// Models take no larger image, once it is encoded.
 const LARGEST_PHOTO: u64 = 3_500_000;
@@ -127,7 +128,7 @@ fn command(text: String, bot: &Bot, is_called: bool) -> (String, bool) {
     };
     // Telegram's apps send this when a person opens the chat.
     let (name, words) = if name == "start" { ("help", "") } else { (name, words) };
-    (format!("/{name}{words}"), is_called || is_named || COMMANDS.iter().any(|(known, _)| *known == name))
+    (format!("/{name}{words}"), is_called || is_named || COMMANDS.iter().any(|(known, ..)| *known == name))
 }
 
 fn file(message: &Value) -> Option<Offered> {

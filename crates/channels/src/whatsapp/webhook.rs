@@ -7,7 +7,7 @@ use pawl_core::channel::{Call, Fault, Sink};
 use serde_json::Value;
 
 use super::{WhatsApp, inbound};
-use crate::rest::items;
+use crate::{hex, rest::items};
 
 impl WhatsApp {
     /// Gives back the challenge with which Meta tries the address.
@@ -57,9 +57,9 @@ impl WhatsApp {
     fn is_signed(&self, call: Call) -> bool {
         let tag =
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.account.app_secret.as_bytes()), call.body);
-        let hex = String::from_iter(tag.as_ref().iter().map(|byte| format!("{byte:02x}")));
+        let expected = format!("sha256={}", hex(tag.as_ref()));
         let given = call.headers.iter().find(|(name, _)| name == "x-hub-signature-256");
-        given.is_some_and(|(_, given)| is_same(&given.to_ascii_lowercase(), &format!("sha256={hex}")))
+        given.is_some_and(|(_, given)| is_same(&given.to_ascii_lowercase(), &expected))
     }
 }
 
