@@ -20,9 +20,9 @@ use tokio::{
 
 use crate::{
     folder::{Folder, if_found},
-    judge,
     launch::{launch, setup},
     protocol::{FromKeeper, Inbox, NO_PAGE, Order, Report, ToKeeper, send},
+    reach,
 };
 
 /// How long a keeper may take to greet or to leave.
@@ -64,7 +64,7 @@ impl Line {
                 message = inbox.next() => match message? {
                     FromKeeper::Ready => {}
                     FromKeeper::Ask(id, url) => {
-                        verdicts.push(async move { ToKeeper::Verdict(id, judge::verdict(&url, cx).await) });
+                        verdicts.push(async move { ToKeeper::Verdict(id, reach::verdict(&url, cx).await) });
                     }
                     FromKeeper::Done(outcome) => return Ok(outcome),
                 },

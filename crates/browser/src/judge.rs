@@ -1,4 +1,4 @@
-//! How the gate sees calls of the browser, and what their pages may reach.
+//! How the gate sees calls of the browser.
 
 use pawl_core::{
     id::BlobId,
@@ -6,44 +6,18 @@ use pawl_core::{
     text::{exact, one_line},
     tool::{Output, ToolContext, ToolError},
 };
-use pawl_fetch::{Web, subject};
-use reqwest::Url;
+use pawl_fetch::subject;
 use serde_json::json;
 
 use crate::{
     client,
-    protocol::{Deed, Form, Order, Target, Verdict},
+    protocol::{Deed, Form, Order, Target},
+    reach::{READING, refuse_denied, web_url},
 };
 
-/// Rules of this name hold for all that the browser reads.
-const READING: &str = "web_fetch";
 /// Only rules of this name allow a submission, so that leave to click is no leave to send.
 const SUBMITTING: &str = "browser_submit";
 const MAX_FIELDS_SHOWN: usize = 60;
-
-/// On a URL that a page asks for.
-pub async fn verdict(url: &str, cx: &ToolContext) -> Verdict {
-    let url = web_url(url).ok_or("only http and https addresses may be opened")?;
-    refuse_denied(&subject(&url), cx).map_err(|error| error.to_string())?;
-    let found = async { Web::of(cx)?.addresses(url.host_str().unwrap_or_default()).await };
-    found.await.map_err(|error| error.to_string())
-}
-
-fn refuse_denied(subject: &Subject, cx: &ToolContext) -> Result<(), ToolError> {
-    match [READING, "browser_navigate"].iter().find_map(|tool| cx.policy.denies(tool, subject)) {
-        Some(rule) => Err(ToolError::new(format!("the user's rules deny {rule}"))),
-        None => Ok(()),
-    }
-}
-
-fn web_url(text: &str) -> Option<Url> {
-    let mut url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()))?;
-    // A rule about an IPv4 address also holds where that is written as IPv6.
-    if let Ok(address) = url.host_str()?.trim_matches(['[', ']']).parse::<std::net::IpAddr>() {
-        url.set_ip_host(address.to_canonical()).ok()?;
-    }
-    Some(url)
-}
 
 fn host(url: &str) -> String {
     web_url(url).and_then(|url| url.host_str().map(String::from)).unwrap_or_else(|| "the browser".into())

@@ -11,6 +11,7 @@ mod judge;
 mod keeper;
 mod launch;
 mod protocol;
+mod reach;
 mod tools;
 
 use pawl_core::{account::Accounts, toolbox::Entry};
