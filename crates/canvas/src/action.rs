@@ -3,11 +3,12 @@
 //! Invariant: only values of fields that the document has are passed on, and only if they fit those fields.
 
 use jiff::{Timestamp, civil};
+use pawl_core::flow::template::as_text;
 use serde_json::{Map, Value, json};
 
 use crate::{
     Fault, google,
-    view::{Entry, Field, Kind, Node, Press, View, number_of, text_of},
+    view::{Entry, Field, Kind, Node, Press, View, number_of},
 };
 
 const MAX_TEXT: usize = 16 * 1024;
@@ -94,9 +95,9 @@ fn event(view: &View, pressed: &str, surface: &Value, now: Timestamp) -> Result<
 
 fn fitted(field: &Field, value: &Value, insists: bool) -> Result<Value, String> {
     let is_empty =
-        value.is_null() || value == false || text_of(value).trim().is_empty() || *value == json!([]);
+        value.is_null() || value == false || as_text(value).trim().is_empty() || *value == json!([]);
     let option = |value: &Value| {
-        let found = field.options.iter().find(|option| option.value == text_of(value));
+        let found = field.options.iter().find(|option| option.value == as_text(value));
         found.map(|option| Value::from(option.value.as_str())).ok_or("choose among the options")
     };
     match (field.input, value) {
@@ -117,7 +118,7 @@ fn fitted(field: &Field, value: &Value, insists: bool) -> Result<Value, String> 
         (Entry::Select, one) => Ok(option(one)?),
         (Entry::Number | Entry::Slider, _) => number(field, value),
         (_, Value::Array(_) | Value::Object(_)) => Err("this takes a text".into()),
-        _ => text(field.input, text_of(value)).map(Value::from),
+        _ => text(field.input, as_text(value)).map(Value::from),
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use pawl_core::flow::template::as_text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     Fault,
-    view::{Choice, Entry, Field, Kind, Node, Press, Series, Style, Tone, id_of, text_of},
+    view::{Choice, Entry, Field, Kind, Node, Press, Series, Style, Tone, id_of},
 };
 
 const MAX_COLUMNS: usize = 64;
@@ -24,7 +25,7 @@ impl TryFrom<Value> for Text {
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
             Value::Array(_) | Value::Object(_) => Err(format!("expected a text, not {value}")),
-            plain => Ok(Self(text_of(&plain))),
+            plain => Ok(Self(as_text(&plain))),
         }
     }
 }
@@ -195,8 +196,8 @@ fn field(key: String, props: FieldProps) -> Result<Kind, Fault> {
     let FieldProps { id, label, input, hint, placeholder, required, default, min, max, step, options } =
         props;
     let choice = |option: &Value| {
-        let value = text_of(option.get("value").unwrap_or(option));
-        Choice { label: option.get("label").map_or_else(|| value.clone(), text_of), value }
+        let value = as_text(option.get("value").unwrap_or(option));
+        Choice { label: option.get("label").map_or_else(|| value.clone(), as_text), value }
     };
     if matches!(input, Entry::Select | Entry::Choices) && options.is_empty() {
         return Err(Fault::new(format!("the field {key:?} needs `options`")));

@@ -290,15 +290,6 @@ pub(crate) fn id_of(component: &Value) -> Result<String, Fault> {
     }
 }
 
-/// As a person reads it.
-pub(crate) fn text_of(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
-
 pub(crate) fn number_of(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number: &f64| number.is_finite())
 }

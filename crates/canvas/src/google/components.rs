@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use pawl_core::text::did_you_mean;
+use pawl_core::{flow::template::as_text, text::did_you_mean};
 use serde_json::{Map, Value};
 
 use super::values::{Values, is_true};
 use crate::{
     Fault,
-    view::{Choice, Entry, Field, Kind, MAX_NODES, Node, Press, Tone, id_of, number_of, text_of, too_many},
+    view::{Choice, Entry, Field, Kind, MAX_NODES, Node, Press, Tone, id_of, number_of, too_many},
 };
 
 const MAX_DEPTH: usize = 32;
@@ -61,7 +61,7 @@ pub fn resolve(components: Vec<Value>, data: &Value) -> Result<Vec<Node>, Fault>
 }
 
 fn check(component: &Value) -> Result<(), Fault> {
-    let kind = text_of(&component["component"]);
+    let kind = as_text(&component["component"]);
     let Some((_, needed, optional)) = CATALOG.iter().find(|(name, ..)| *name == kind) else {
         let names = CATALOG.map(|(name, ..)| name);
         let hint = did_you_mean(&kind, names);
@@ -97,7 +97,7 @@ impl Tree<'_> {
         let is_row = of["component"] == "Row" || of["direction"] == "horizontal";
         let leaf = match of["component"].as_str().unwrap_or_default() {
             "Row" | "Column" | "List" => {
-                let spread = text_of(&of["justify"]).starts_with("space");
+                let spread = as_text(&of["justify"]).starts_with("space");
                 let kind = if is_row { Kind::Row { spread } } else { Kind::Column };
                 return Ok(Some((kind, self.children(&of["children"], depth)?)));
             }
@@ -107,7 +107,7 @@ impl Tree<'_> {
             "Tabs" => {
                 let (mut titles, mut children) = (Vec::new(), Vec::new());
                 for tab in of["tabs"].as_array().into_iter().flatten() {
-                    if let Some(child) = self.node(&text_of(&tab["child"]), depth)? {
+                    if let Some(child) = self.node(&as_text(&tab["child"]), depth)? {
                         titles.push(self.values.text(&tab["title"])?);
                         children.push(child);
                     }
@@ -118,7 +118,7 @@ impl Tree<'_> {
                 let label = self.label(&of["trigger"], depth)?;
                 return Ok(Some((Kind::Details { label }, self.children(&of["content"], depth)?)));
             }
-            "Text" => Some(text(self.values.text(&of["text"])?, &text_of(&of["variant"]))),
+            "Text" => Some(text(self.values.text(&of["text"])?, &as_text(&of["variant"]))),
             "Icon" => self.icon(of)?,
             "Image" | "Video" | "AudioPlayer" => self.medium(of)?,
             "Divider" => Some(Kind::Divider).filter(|_| of["axis"] != "vertical"),
@@ -135,14 +135,14 @@ impl Tree<'_> {
             (Value::String(id), _) => nodes.extend(self.node(id, depth)?),
             (Value::Array(ids), _) if ids.iter().all(Value::is_string) => {
                 for id in ids {
-                    nodes.extend(self.node(&text_of(id), depth)?);
+                    nodes.extend(self.node(&as_text(id), depth)?);
                 }
             }
             (template, Some(path)) if template["componentId"].is_string() => {
                 let outer = self.values.scope.clone();
                 for place in 0..self.values.at(&path).as_array().map_or(0, Vec::len) {
                     self.values.scope = format!("{path}/{place}");
-                    nodes.extend(self.node(&text_of(&template["componentId"]), depth)?);
+                    nodes.extend(self.node(&as_text(&template["componentId"]), depth)?);
                 }
                 self.values.scope = outer;
             }
@@ -177,7 +177,7 @@ impl Tree<'_> {
 
     fn medium(&mut self, of: &Value) -> Result<Option<Kind>, Fault> {
         let (url, description) = (self.values.text(&of["url"])?, self.values.text(&of["description"])?);
-        match text_of(&of["component"]) {
+        match as_text(&of["component"]) {
             _ if url.is_empty() => Ok(None),
             kind if kind == "Image" => Kind::image(url, description).map(Some),
             kind => Kind::link(if description.is_empty() { kind } else { description }, url).map(Some),
@@ -199,7 +199,7 @@ impl Tree<'_> {
         let given = action["event"]["context"].as_object().into_iter().flatten();
         let context = given.map(|(key, value)| Ok((key.clone(), self.values.value(value)?)));
         let context = context.collect::<Result<Map<_, _>, Fault>>()?.into();
-        let (source, reads) = (text_of(&of["id"]), std::mem::take(&mut self.values.reads));
+        let (source, reads) = (as_text(&of["id"]), std::mem::take(&mut self.values.reads));
         let press = Press::Event { name: name.into(), source, context, reads };
         let label = if label.is_empty() { name.into() } else { label };
         Ok(Kind::Button { label, primary: of["variant"] == "primary", press })

@@ -1,9 +1,10 @@
 //! The catalog's formats for numbers and dates, in English.
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use pawl_core::flow::template::as_text;
 use serde_json::Value;
 
-use crate::view::{number_of, text_of};
+use crate::view::number_of;
 
 pub fn number(arguments: &Value, usual_decimals: Option<f64>) -> String {
     let Some(value) = number_of(&arguments["value"]) else { return String::new() };
@@ -23,7 +24,7 @@ pub fn number(arguments: &Value, usual_decimals: Option<f64>) -> String {
 }
 
 pub fn currency(arguments: &Value) -> String {
-    let code = text_of(&arguments["currency"]).to_uppercase();
+    let code = as_text(&arguments["currency"]).to_uppercase();
     let amount = number(arguments, Some(if code == "JPY" { 0.0 } else { 2.0 }));
     let signs = [("USD", "$"), ("EUR", "€"), ("GBP", "£"), ("JPY", "¥"), ("INR", "₹")];
     let sign =
@@ -38,7 +39,7 @@ pub fn currency(arguments: &Value) -> String {
 pub fn plural(arguments: &Value) -> String {
     let exact = [(0.0, "zero"), (1.0, "one"), (2.0, "two")].into_iter();
     let mut fitting = exact.filter(|(count, _)| number_of(&arguments["value"]) == Some(*count));
-    text_of(fitting.find_map(|(_, form)| arguments.get(form)).unwrap_or(&arguments["other"]))
+    as_text(fitting.find_map(|(_, form)| arguments.get(form)).unwrap_or(&arguments["other"]))
 }
 
 /// `pattern` is one of Unicode's TR35. A time is shown as it is written, in its own zone.

@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
+use pawl_core::flow::template::as_text;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
 use super::formats;
-use crate::{
-    Fault,
-    view::{number_of, text_of},
-};
+use crate::{Fault, view::number_of};
 
 /// In bytes of text that are produced, as a template repeats its part for every item.
 const MAX_WORK: usize = 2 << 20;
@@ -57,7 +55,7 @@ impl<'a> Values<'a> {
     }
 
     pub fn text(&mut self, written: &Value) -> Result<String, Fault> {
-        self.value(written).map(|value| text_of(&value))
+        self.value(written).map(|value| as_text(&value))
     }
 
     pub fn value(&mut self, written: &Value) -> Result<Value, Fault> {
@@ -91,7 +89,7 @@ impl<'a> Values<'a> {
             }
             (literal, ..) => literal.clone(),
         };
-        self.charge(8 + text_of(&value).len()).map(|()| value)
+        self.charge(8 + as_text(&value).len()).map(|()| value)
     }
 
     fn call(&mut self, function: &str, arguments: &Value, depth: usize) -> Result<Value, Fault> {
@@ -101,20 +99,20 @@ impl<'a> Values<'a> {
         };
         let mut operands = arguments["values"].as_array().into_iter().flatten();
         Ok(match function {
-            "required" => (!text_of(value).trim().is_empty() && *value != json!([])).into(),
-            "regex" => self.matches(&text_of(&arguments["pattern"]), &text_of(value))?.into(),
+            "required" => (!as_text(value).trim().is_empty() && *value != json!([])).into(),
+            "regex" => self.matches(&as_text(&arguments["pattern"]), &as_text(value))?.into(),
             "length" => {
-                is_within(value.as_array().map_or(text_of(value).chars().count(), Vec::len) as f64).into()
+                is_within(value.as_array().map_or(as_text(value).chars().count(), Vec::len) as f64).into()
             }
             "numeric" => number("value").is_some_and(is_within).into(),
-            "email" => is_email(&text_of(value)).into(),
+            "email" => is_email(&as_text(value)).into(),
             "and" => operands.all(is_true).into(),
             "or" => operands.any(is_true).into(),
             "not" => (!is_true(value)).into(),
-            "formatString" => self.interpolate(&text_of(value), depth)?.into(),
+            "formatString" => self.interpolate(&as_text(value), depth)?.into(),
             "formatNumber" => formats::number(arguments, None).into(),
             "formatCurrency" => formats::currency(arguments).into(),
-            "formatDate" => formats::date(&text_of(value), &text_of(&arguments["format"])).into(),
+            "formatDate" => formats::date(&as_text(value), &as_text(&arguments["format"])).into(),
             "pluralize" => formats::plural(arguments).into(),
             _ => return Err(Fault::new(format!("the basic catalog has no function {function:?}"))),
         })
@@ -141,7 +139,7 @@ impl<'a> Values<'a> {
             } else {
                 text += &rest[..start];
                 rest = &rest[start..];
-                text += &text_of(&self.nested(&expression(&mut rest, 0)?, depth + 1)?);
+                text += &as_text(&self.nested(&expression(&mut rest, 0)?, depth + 1)?);
             }
         }
         text += rest;
