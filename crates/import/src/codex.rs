@@ -7,7 +7,7 @@ use crate::{
     found::{Found, join, reasoning, slug},
     mcp,
     node::{Document, Node},
-    section::{Given, Section, To},
+    section::{Given, OFF, Section, To},
     variables::is_name,
 };
 
@@ -134,7 +134,7 @@ fn provider(section: &mut Section, found: &Found, node: &Node) -> Result {
 
 fn server(section: &mut Section, found: &Found, node: &Node) -> Result {
     if node.at("enabled").is_off()? {
-        return Err(mcp::OFF.into());
+        return Err(OFF.into());
     }
     for entry in node.at("env_vars").items()? {
         let name = if entry.raw().is_object() { entry.at("name") } else { entry };
@@ -180,7 +180,7 @@ fn refer(section: &mut Section, found: &Found, keys: &[&str], prefix: &str, node
 fn automation(section: &mut Section, found: &mut Found, file: &Path) -> Result {
     let job = Document::toml(file)?;
     if !["", "active"].contains(&&*job.at("status").word()?) {
-        return Err(mcp::OFF.into());
+        return Err(OFF.into());
     } else if job.at("kind").word()? == "heartbeat" {
         return Err("it goes on with a conversation of Codex's".into());
     }

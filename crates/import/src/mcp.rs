@@ -7,8 +7,6 @@ use crate::{
     section::{Given, Section},
 };
 
-pub const OFF: &str = "it is switched off there";
-
 impl Found {
     /// `more` reads what is particular to the source, and gives the node with `command` or `url`.
     pub fn servers<'a>(

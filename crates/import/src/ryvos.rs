@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, path::Path};
 use crate::{
     Result, chat, cron, files,
     found::{Found, join, reasoning, slug},
-    mcp, memories,
+    memories,
     node::{Document, Node},
-    section::{Given, Section, To},
+    section::{Given, OFF, Section, To},
 };
 
 const READ: [&str; 9] =
@@ -40,7 +40,7 @@ pub fn read(found: &mut Found) -> Result {
     });
     found.servers(&config.at("mcp.servers"), &|section, _, server| {
         if server.at("auto_connect").is_off()? {
-            return Err(mcp::OFF.into());
+            return Err(OFF.into());
         }
         section.set("timeout_s", server.at("timeout_secs").number()?.unwrap_or(120));
         section.table("headers", &server.at("headers"))?;

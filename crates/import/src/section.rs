@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::{Result, node::Node, variables::sounds_secret};
 
+/// The fault of a server, a job or a heartbeat that the source does not run.
+pub const OFF: &str = "it is switched off there";
+
 #[derive(Default)]
 pub struct Section {
     pub path: Vec<String>,

@@ -62,7 +62,7 @@ pub struct Vault {
     pub sources: Sources,
     /// Those of the file alone.
     filed: Variables,
-    pub added: Vec<String>,
+    added: Vec<String>,
 }
 
 impl Vault {

@@ -2,7 +2,7 @@
 
 use pawl_core::tool::ToolError;
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub struct Failure {

@@ -41,7 +41,7 @@ impl<T: Query> Tool for Reading<T> {
     const GROUP: &'static str = crate::GROUP;
     const EFFECT: EffectClass = EffectClass::Read;
 
-    async fn assess(&self, cx: &ToolContext) -> std::result::Result<Assessment, ToolError> {
+    async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
         Api::new(T::SERVICE, cx)?;
         sendable(&self.0, cx)?;
         let name = T::SERVICE.name;
@@ -54,7 +54,7 @@ impl<T: Query> Tool for Reading<T> {
         })
     }
 
-    async fn run(self, cx: &ToolContext) -> std::result::Result<Output, ToolError> {
+    async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
         Ok(Output::text(self.0.answer(&Api::new(T::SERVICE, cx)?).await?))
     }
 }

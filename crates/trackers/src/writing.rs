@@ -97,8 +97,6 @@ impl<T: JsonSchema> JsonSchema for Writing<T> {
     }
 }
 
-type Told<T> = std::result::Result<T, ToolError>;
-
 impl<T: Change> Tool for Writing<T> {
     const NAME: &'static str = T::NAME;
     const GROUP: &'static str = crate::GROUP;
@@ -106,7 +104,7 @@ impl<T: Change> Tool for Writing<T> {
     // A long Notion page takes many requests.
     const TIMEOUT_S: Option<u64> = Some(300);
 
-    async fn assess(&self, cx: &ToolContext) -> Told<Assessment> {
+    async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
         Api::new(T::SERVICE, cx)?;
         sendable(&self.0, cx)?;
         let (subject, reason) = self.0.check()?;
@@ -118,7 +116,7 @@ impl<T: Change> Tool for Writing<T> {
     }
 
     /// Made from the arguments as a whole, so that none can be left out.
-    async fn preview(&self, cx: &ToolContext) -> Told<Option<String>> {
+    async fn preview(&self, cx: &ToolContext) -> Result<Option<String>, ToolError> {
         let origin = Api::new(T::SERVICE, cx)?.base.origin().ascii_serialization();
         let mut preview = format!("{} at {origin}", T::SERVICE.name);
         for (name, value) in members(&sendable(&self.0, cx)?) {
@@ -134,11 +132,11 @@ impl<T: Change> Tool for Writing<T> {
         Ok(Some(preview))
     }
 
-    async fn prepare(&self, cx: &ToolContext) -> Told<Intent> {
+    async fn prepare(&self, cx: &ToolContext) -> Result<Intent, ToolError> {
         Ok(Intent { memo: json!({ "session": cx.session, "began": Timestamp::now() }), ..Intent::default() })
     }
 
-    async fn run(self, cx: &ToolContext) -> Told<Output> {
+    async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
         let api = Api::new(T::SERVICE, cx)?;
         let outcome = match self.0.perform(&api, &Attempt::of(cx)).await {
             Err(Failure { kind: Kind::Unknown, message }) => self.settle(&api, cx, &message).await,
@@ -147,7 +145,7 @@ impl<T: Change> Tool for Writing<T> {
         Ok(Self::tell(&api, outcome))
     }
 
-    async fn recover(self, cx: &ToolContext) -> Told<Output> {
+    async fn recover(self, cx: &ToolContext) -> Result<Output, ToolError> {
         let api = Api::new(T::SERVICE, cx)?;
         Ok(Self::tell(&api, self.settle(&api, cx, "pawl was interrupted").await))
     }

@@ -10,10 +10,9 @@ use super::{
 use crate::{
     Result, cron, files, formats,
     found::{Found, join},
-    mcp::OFF,
     memories::says_something,
     node::{Document, Node},
-    section::{Section, To},
+    section::{OFF, Section, To},
 };
 
 pub struct Jobs<'a> {

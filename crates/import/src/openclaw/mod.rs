@@ -9,7 +9,7 @@ mod models;
 
 use std::path::PathBuf;
 
-use crate::{Result, files, found::Found, mcp};
+use crate::{Result, files, found::Found, mcp, section::OFF};
 
 const READ: [&str; 12] = [
     "$schema", "meta", "wizard", "env", "secrets", "auth", "agents", "bindings", "channels", "cron", "mcp",
@@ -28,7 +28,7 @@ pub fn read(found: &mut Found, is_usual: bool) -> Result {
     agents::read(found, &config, &agents);
     found.servers(&config.at("mcp.servers"), &|section, _, server| {
         if server.at("enabled").is_off()? {
-            return Err(mcp::OFF.into());
+            return Err(OFF.into());
         } else if server.at("clientCert").is_set() {
             return Err("pawl shows no client certificate".into());
         }

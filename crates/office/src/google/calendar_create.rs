@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     api::{Api, Service, accepted, with_json},
-    calendar_events::CALENDARS,
+    calendar_events::{CALENDARS, OWN},
 };
 use crate::{
     calendar::draft::{Draft, Event, concerning},
@@ -20,8 +20,6 @@ use crate::{
     mail::address::Address,
     time::When,
 };
-
-const OWN: &str = "primary";
 
 /// Add an event to the user's Google Calendar: schedule a meeting, book an appointment or block a day. It can repeat,
 /// and invite people.

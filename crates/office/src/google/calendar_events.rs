@@ -18,6 +18,8 @@ use crate::{
 };
 
 pub const CALENDARS: &str = "calendar/v3/calendars";
+/// Google's name for the user's own calendar.
+pub const OWN: &str = "primary";
 
 /// List the events in the user's Google Calendar: meetings, appointments and the agenda for today, tomorrow or any
 /// days. Use it to see what is scheduled, and when the user is free or busy.
@@ -65,7 +67,7 @@ impl GoogleCalendarEvents {
         if let Some(words) = given(&self.text) {
             query.push(("q", line("text", words, cx)?));
         }
-        let calendar = line("calendar", given(&self.calendar).unwrap_or("primary"), cx)?;
+        let calendar = line("calendar", given(&self.calendar).unwrap_or(OWN), cx)?;
         let url = api.url(CALENDARS, &[calendar, "events"], &query)?;
         let (events, next) = api.list(&url, ("items", "maxResults"), MAX_EVENTS + 1, None).await?;
         let note = if next.is_some() && events.len() <= MAX_EVENTS {

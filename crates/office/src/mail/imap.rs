@@ -201,6 +201,11 @@ impl Imap {
     }
 }
 
+/// Several messages, as a command names them.
+pub fn uid_set(uids: &[u32]) -> String {
+    Vec::from_iter(uids.iter().map(u32::to_string)).join(",")
+}
+
 fn no_folder(name: &str) -> ToolError {
     ToolError::new(format!("there is no folder `{}`; mail_folders lists them", one_line(name, 100)))
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::{
     connection::Server,
     filter::{Filter, Terms},
-    imap::{Command, Imap},
+    imap::{Command, Imap, uid_set},
     message_id::MessageId,
     render,
     response::Response,
@@ -77,7 +77,7 @@ impl MailSearch {
         let Some(last) = shown.last() else {
             return Ok(Output::text(format!("no message in {folder} matches")));
         };
-        let set = Vec::from_iter(shown.iter().map(u32::to_string)).join(",");
+        let set = uid_set(shown);
         let fetch = format!("UID FETCH {set} (UID FLAGS BODY.PEEK[HEADER.FIELDS (DATE FROM TO SUBJECT)])");
         let entry = |response: Response| {
             let id = MessageId { folder: folder.clone(), validity, uid: response.number("UID")? };

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{
     connection::Server,
-    imap::{Command, Imap},
+    imap::{Command, Imap, uid_set},
     message_id::MessageId,
     render,
 };
@@ -125,12 +125,12 @@ impl MailMove {
             return Err(first.gone());
         }
         let uids = Vec::from_iter(ids.iter().map(|id| id.uid));
-        let present = imap.search(Command::new(&format!("UID SEARCH UID {}", set(&uids)))).await?;
+        let present = imap.search(Command::new(&format!("UID SEARCH UID {}", uid_set(&uids)))).await?;
         Ok((imap, present))
     }
 
     async fn apply(&self, imap: &mut Imap, uids: &[u32], cx: &ToolContext) -> Result<String, ToolError> {
-        let set = set(uids);
+        let set = uid_set(uids);
         let store = |sign, flag| Command::new(&format!("UID STORE {set} {sign}FLAGS.SILENT (\\{flag})"));
         let marks = [(self.read, "Seen"), (self.flagged, "Flagged")].into_iter();
         let mut commands =
@@ -152,8 +152,4 @@ impl MailMove {
         }
         Ok(self.done(cx))
     }
-}
-
-fn set(uids: &[u32]) -> String {
-    Vec::from_iter(uids.iter().map(u32::to_string)).join(",")
 }
