@@ -102,20 +102,22 @@ impl CalendarUpdate {
     }
 
     fn edit(&self, target: &mut Target, cx: &ToolContext) -> Result<(), ToolError> {
-        let texts =
-            [("SUMMARY", &self.title), ("LOCATION", &self.location), ("DESCRIPTION", &self.description)];
+        let texts = [
+            ("SUMMARY", given(&self.title)),
+            ("LOCATION", self.location.as_deref()),
+            ("DESCRIPTION", self.description.as_deref()),
+        ];
         let moves = given(&self.start).or(given(&self.end)).is_some();
         if !moves
             && texts.iter().all(|(_, text)| text.is_none())
             && self.attendees.is_none()
-            && self.repeat.is_none()
+            && given(&self.repeat).is_none()
         {
             refuse!("there is nothing to change; give `title`, `start` or another field");
         }
         line("title", given(&self.title).unwrap_or_default(), cx)?;
         let before = target.object.calendar.clone();
-        for (name, text) in texts.into_iter().filter_map(|(name, text)| Some((name, text.as_deref()?.trim())))
-        {
+        for (name, text) in texts.into_iter().filter_map(|(name, text)| Some((name, text?.trim()))) {
             refuse_secrets("the event", text, cx)?;
             target.event_mut().remove(&[name]);
             target.event_mut().properties.extend((!text.is_empty()).then(|| Property::of_text(name, text)));

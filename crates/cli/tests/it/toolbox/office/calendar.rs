@@ -263,7 +263,8 @@ fn rules_see_who_attends_and_an_approval_does_not_outlast_a_change() {
         "",
         &["SUMMARY:Own\nLOCATION:Here\nDTSTART:20270322T080000Z\nDTEND:20270322T090000Z"],
     );
-    let change = json!({ "id": "home/own.ics", "location": "", "repeat": "FREQ=WEEKLY;COUNT=2" });
+    let change =
+        json!({ "id": "home/own.ics", "title": "", "location": "", "repeat": "FREQ=WEEKLY;COUNT=2" });
     pawl.run(&["tools", "call", "calendar_update", &change.to_string()]).exits(0);
     assert_eq!(march(&pawl), ["Mon 2027-03-22 09:00 to 10:00: Own", "Mon 2027-03-29 09:00 to 10:00: Own"]);
     assert!(!stored(&servers, "home/own.ics").contains("Here"));
