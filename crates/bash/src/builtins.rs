@@ -92,8 +92,7 @@ impl Walk {
                 Some((folder, _)) => format!("{folder}/"),
                 None => if crate::value::is_known(path) { "." } else { UNKNOWN }.into(),
             }),
-            ("which", [program]) => Some(program.to_string()),
-            ("command", [program]) => Some(program.to_string()),
+            ("which" | "command", [program]) => Some(program.to_string()),
             _ => self.change(words, &operands, args, input)?.then(String::new),
         };
         Ok((output, doubt))

@@ -3,7 +3,7 @@
 use pawl_core::policy::{Doubt, Text};
 
 use crate::{
-    Command, Limit, MAX_BYTES, MAX_DEPTH, danger, git,
+    Command, Limit, MAX_DEPTH, danger, git,
     paths::resolve,
     value::{Arg, DOWNLOADED, UNKNOWN, derived, is_known, join, letters, readable, values},
     walk::{Walk, worse},
@@ -41,8 +41,7 @@ impl Walk {
             if !args[0].literal || !is_known(&args[0].value) {
                 doubt = Some(Doubt::Opaque);
             }
-            let Some(inner) = unwrap(&args, input, MAX_BYTES) else { break };
-            let inner = inner.ok_or(Limit::Work)?;
+            let Some(inner) = unwrap(&args, input).transpose()? else { break };
             if wrappers == MAX_DEPTH {
                 return Err(Limit::Depth);
             }

@@ -1,8 +1,9 @@
 //! Programs that run the command in their arguments.
 
 use crate::{
+    Limit, MAX_BYTES,
     syntax::assigned,
-    value::{Arg, UNKNOWN, is_known, letters},
+    value::{Arg, UNKNOWN, is_known, join, letters, values},
 };
 
 /// The name, the options that take a value (letters, then long ones), and how many operands come first.
@@ -45,8 +46,8 @@ pub struct Wrapped {
     pub certain: bool,
 }
 
-/// `None` if `args` is no wrapper with a command, and `Some(None)` if the command is over `room` bytes.
-pub fn unwrap(args: &[Arg], input: &str, room: usize) -> Option<Option<Wrapped>> {
+/// `None` if `args` is no wrapper with a command, and an error if the command is over [`MAX_BYTES`].
+pub fn unwrap(args: &[Arg], input: &str) -> Option<Result<Wrapped, Limit>> {
     let &(name, valued, long, operands) = WRAPPERS.iter().find(|(name, ..)| *name == args[0].program())?;
     let (mut at, mut options) = (1, Vec::new());
     while let Some(word) = args.get(at).map(|arg| arg.value.as_str()).filter(|word| word.starts_with('-')) {
@@ -77,9 +78,7 @@ pub fn unwrap(args: &[Arg], input: &str, room: usize) -> Option<Option<Wrapped>>
         ["sh".into(), "-c".into(), text].map(|value| Arg { value, literal: true, ..Arg::default() }).to_vec()
     };
     let inner = match (name, option(&["S", "--split-string"]).flatten()) {
-        ("env", Some(split)) => {
-            script(format!("env {split} {}", crate::value::join(&crate::value::values(rest))))
-        }
+        ("env", Some(split)) => script(format!("env {split} {}", join(&values(rest)))),
         _ if rest.is_empty() => return None,
         ("watch", _) => script(text(rest).join(" ")),
         ("flock", _) if matches!(&rest[0].value[..], "-c" | "--command") => {
@@ -88,9 +87,9 @@ pub fn unwrap(args: &[Arg], input: &str, room: usize) -> Option<Option<Wrapped>>
         ("xargs", _) => {
             let mark = option(&["I", "-i", "--replace"]).map(|mark| mark.unwrap_or("{}"));
             let from_file = option(&["a", "--arg-file"]).is_some();
-            match xargs(rest, mark, if from_file { UNKNOWN } else { input }, room) {
-                Some(args) => args,
-                None => return Some(None),
+            match xargs(rest, mark, if from_file { UNKNOWN } else { input }) {
+                Ok(args) => args,
+                Err(limit) => return Some(Err(limit)),
             }
         }
         _ => rest.to_vec(),
@@ -100,7 +99,7 @@ pub fn unwrap(args: &[Arg], input: &str, room: usize) -> Option<Option<Wrapped>>
         "sudo" => option(&["D", "--chdir"]),
         _ => None,
     };
-    Some(Some(Wrapped {
+    Some(Ok(Wrapped {
         args: inner,
         folder: folder.flatten().map(String::from),
         assignments: text(assignments),
@@ -108,20 +107,20 @@ pub fn unwrap(args: &[Arg], input: &str, room: usize) -> Option<Option<Wrapped>>
     }))
 }
 
-fn xargs(command: &[Arg], mark: Option<&str>, input: &str, room: usize) -> Option<Vec<Arg>> {
+fn xargs(command: &[Arg], mark: Option<&str>, input: &str) -> Result<Vec<Arg>, Limit> {
     let items = input.split([' ', '\t', '\n', '\0']).filter(|item| !item.is_empty());
     // What `ls` prints stands as `*`.
     let item = |value: String| Arg { glob: value.contains('*'), ..Arg::computed(value) };
     let Some(mark) = mark.filter(|mark| !mark.is_empty()) else {
-        return Some(command.iter().cloned().chain(items.map(|text| item(text.into()))).collect());
+        return Ok(command.iter().cloned().chain(items.map(|text| item(text.into()))).collect());
     };
     let (mut args, mut size) = (Vec::new(), 0);
     let each = input.len() + 64 * items.clone().count();
     for arg in command {
         let marks = arg.value.matches(mark).count();
         size += marks * each;
-        if size > room {
-            return None;
+        if size > MAX_BYTES {
+            return Err(Limit::Work);
         }
         match marks {
             0 => args.push(arg.clone()),
@@ -129,5 +128,5 @@ fn xargs(command: &[Arg], mark: Option<&str>, input: &str, room: usize) -> Optio
             _ => args.push(item(arg.value.replace(mark, input.replace('\n', " ").trim()))),
         }
     }
-    Some(args)
+    Ok(args)
 }

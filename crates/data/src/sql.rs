@@ -98,6 +98,11 @@ pub fn collect(statement: &mut Statement<'_>, params: &[Value], limit: usize) ->
     Ok(found)
 }
 
+/// The name of a table or a column, as SQL takes it.
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 pub fn bound(value: &Value) -> Sql {
     match value {
         Value::Null => Sql::Null,

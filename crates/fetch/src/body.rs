@@ -132,11 +132,3 @@ fn header(headers: &HeaderMap, name: HeaderName) -> String {
 pub fn cut_note(why: &str) -> String {
     format!("[Only the start is shown: {why}.]")
 }
-
-/// What is worth reading in a body.
-pub struct Page {
-    pub title: String,
-    pub markdown: String,
-    /// Says why this is not the whole page.
-    pub cut: Option<String>,
-}

@@ -1,12 +1,11 @@
 //! A whole document that a person has asked for, under the same checks as a model's request.
 
 use pawl_core::{policy::Policy, secrets::Secrets, tool::ToolError};
-use reqwest::Url;
 
 use crate::{
     Web,
-    body::{self, Body, Page},
-    page, target,
+    body::{self, Body},
+    target,
     transfer::{self, Arrival, Request},
 };
 
@@ -49,21 +48,4 @@ impl Web {
             media_type: if is_html { "text/html".into() } else { media_type },
         })
     }
-}
-
-/// What is worth reading in a page, as Markdown. `source` is its URL or absolute path.
-pub fn markdown_of(html: &str, source: &str) -> Result<String, String> {
-    convert(html, source, page::read)
-}
-
-/// Likewise for all of a page, with what stands beside its article.
-pub fn whole_markdown_of(html: &str, source: &str) -> Result<String, String> {
-    convert(html, source, page::read_whole)
-}
-
-fn convert(html: &str, source: &str, read: fn(&str, &Url) -> Page) -> Result<String, String> {
-    let url =
-        Url::from_file_path(source).or_else(|()| Url::parse(source)).map_err(|error| error.to_string())?;
-    let page = read(html, &url);
-    page.cut.map_or(Ok(page.markdown), Err)
 }

@@ -16,6 +16,7 @@ mod network;
 #[cfg_attr(not(feature = "html"), path = "page_without_html.rs")]
 mod page;
 mod post;
+mod readable;
 mod search;
 mod service;
 mod target;
@@ -27,9 +28,10 @@ use pawl_core::{tool::erase, toolbox::Entry};
 
 pub use self::{
     clients::{Builder, Proxies, root_cause},
-    download::{Download, markdown_of, whole_markdown_of},
+    download::Download,
     exchange::{Answer, Exchange},
     guard::Lookup,
+    readable::{markdown_of, whole_markdown_of},
     search::{Provider, Search},
     service::{Options, SetupError, Web, unless_cancelled},
     target::{admit, refuse_secrets, subject},

@@ -12,8 +12,8 @@ use pawl_core::text::one_line;
 use reqwest::Url;
 
 use crate::{
-    body::Page,
     markdown::{self, Rendered},
+    readable::Page,
 };
 
 const PIECE: usize = 1024;

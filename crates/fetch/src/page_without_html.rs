@@ -4,7 +4,7 @@ use pawl_core::text::needs_feature;
 use reqwest::Url;
 
 pub use self::read as read_whole;
-use crate::body::Page;
+use crate::readable::Page;
 
 pub fn read(_: &str, _: &Url) -> Page {
     Page { title: String::new(), markdown: String::new(), cut: Some(needs_feature("reading HTML", "html")) }

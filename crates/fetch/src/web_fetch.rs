@@ -12,8 +12,9 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     Web,
-    body::{self, Body, Page},
+    body::{self, Body},
     page,
+    readable::Page,
     service::unless_cancelled,
     target,
     transfer::{self, Arrival, Request},

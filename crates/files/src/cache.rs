@@ -5,9 +5,9 @@
 //! copy is updated under a lock of its own.
 
 use std::{
-    fs::{self, DirBuilder, File, TryLockError},
+    fs::{self, File, TryLockError},
     io::{self, Write},
-    os::unix::{ffi::OsStrExt, fs::DirBuilderExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -18,6 +18,7 @@ use crate::{
     closed::Closed,
     copy,
     index::{INDEX, Index, absent_is_fine, remove_packs},
+    small::make_folder,
     walk::as_path,
 };
 
@@ -167,10 +168,6 @@ impl Cache {
 
 fn age(time: SystemTime) -> Duration {
     time.elapsed().unwrap_or_default()
-}
-
-fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 fn open_lock(folder: &Path) -> io::Result<File> {

@@ -19,7 +19,6 @@ pub struct Difference {
     pub after: Option<Stamp>,
 }
 
-#[derive(Default)]
 pub struct Comparison {
     pub differences: Vec<Difference>,
     /// Changes that can't be recorded, each with the reason.
@@ -28,7 +27,7 @@ pub struct Comparison {
 
 pub fn compare(baseline: Index, workspace: &Path, closed: &Closed) -> io::Result<Comparison> {
     let mut unseen = baseline.entries;
-    let Comparison { mut differences, mut missed } = Comparison::default();
+    let (mut differences, mut missed) = (Vec::new(), Vec::new());
     let mut new_entries = 0;
     let unlisted = walk(workspace, closed, |found| {
         let (is_folder, after) = (found.is_folder, found.stamp);

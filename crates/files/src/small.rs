@@ -9,9 +9,14 @@ use std::{
 
 use tempfile::NamedTempFile;
 
+/// With those above it. A new one is its owner's alone.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 pub fn make_folder_of(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    make_folder(folder)?;
     Ok(folder)
 }
 

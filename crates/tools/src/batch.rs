@@ -150,7 +150,7 @@ pub async fn assess(cx: &ToolContext, call: &impl Rework) -> Result<Assessment, 
                 if usage == Use::Takes { Target::entry(&cx, &path) } else { Target::new(&cx, &path) }?;
             let mut one = if usage == Use::Reads { target.reading() } else { target.writing(&cx.policy)? };
             if usage == Use::Reads {
-                readable(target.place(), &cx)?;
+                target.place().check_unrestricted(&cx.policy)?;
                 all.reads =
                     one.reads.take().filter(|_| one.tier > Tier::T0 || all.reads.is_none()).or(all.reads);
                 // Rules about writing have no say in it.
@@ -178,13 +178,6 @@ fn join(all: &mut Assessment, one: Assessment) {
     }
     all.read_only &= one.read_only;
     all.subjects.extend(one.subjects);
-}
-
-/// Refuses a file whose content would go where the rule about reading it does not hold.
-pub fn readable(place: &Place, cx: &ToolContext) -> Result<(), ToolError> {
-    place.restricted_by(&cx.policy).map_or(Ok(()), |rule| {
-        Err(ToolError::new(format!("the user's rule `{rule}` keeps `{place}` from being read; leave it out")))
-    })
 }
 
 fn planned(call: &impl Rework, places: &[Place], cx: &ToolContext) -> Result<Plan, ToolError> {
@@ -394,9 +387,4 @@ pub async fn apply(cx: &ToolContext) -> Result<Output, ToolError> {
         Ok(Output::text(report))
     })
     .await
-}
-
-/// `3 files`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobSet};
 use pawl_core::{
     CancellationToken,
     event::EffectClass,
-    policy::{Assessment, Scope},
+    policy::Assessment,
     text::one_line,
     tool::{Output, Tool, ToolContext, ToolError},
 };
@@ -40,7 +40,7 @@ impl Tool for Glob {
             return Err(ToolError::new(format!("`pattern` is over {MAX_PATTERN} bytes; use a shorter one")));
         }
         let (folder, rest) = self.descend(cx)?;
-        let mut assessment = Assessment { scope: Scope::Also("read"), ..Target::new(cx, folder)?.reading() };
+        let mut assessment = Target::new(cx, folder)?.looking();
         assessment.memo[BELOW] = match rest {
             "" => "**".into(),
             name if !self.pattern.contains('/') => format!("**/{name}").into(),

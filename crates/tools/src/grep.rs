@@ -19,7 +19,8 @@ use serde::Deserialize;
 use crate::{
     disk::{Folder, Opened, Place, blocking},
     results::Results,
-    source::{Source, Text},
+    source::Source,
+    text::Text,
 };
 
 const MAX_MATCHES: usize = 200;

@@ -1,4 +1,4 @@
-//! The tools that come with pawl, one to a file.
+//! The tools for files, archives, search and commands, and what other crates' tools need of those.
 
 mod archive;
 mod ask_user;
@@ -19,6 +19,7 @@ mod results;
 mod secret;
 mod shell;
 mod source;
+mod text;
 mod todo;
 mod use_tool;
 mod write;

@@ -23,7 +23,8 @@ use serde::Deserialize;
 use crate::{
     disk::{Opened, blocking},
     results::BUDGET,
-    source::{Source, Text},
+    source::Source,
+    text::Text,
 };
 
 /// Read a text file, image or PDF, or list a folder.

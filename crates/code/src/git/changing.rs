@@ -84,9 +84,9 @@ fn needed<'a>(value: &'a Option<String>, name: &str) -> Result<[&'a String; 1], 
 
 impl Calls for Branch {
     fn git(&self, _: &ToolContext) -> Result<Git, ToolError> {
-        let named = |words| Git::changing(&self.repo, words).with_name(needed(&self.name, "name")?);
+        let named = |words| Git::new(&self.repo, words).with_name(needed(&self.name, "name")?);
         match self.action.unwrap_or(BranchAction::List) {
-            BranchAction::List => Ok(Git::looking(&self.repo, &["branch", "--all", "--verbose"])),
+            BranchAction::List => Ok(Git::new(&self.repo, &["branch", "--all", "--verbose"])),
             BranchAction::Create => named(&["switch", "--no-track", "-c"])?.with_name(&self.from),
             BranchAction::Switch => named(&["switch"]),
             BranchAction::Delete => named(&["branch", "-d"]),
@@ -105,10 +105,10 @@ impl Calls for Commit {
             _ if self.message.trim().is_empty() => {
                 return Err(ToolError::new("`message` is empty; say what changed"));
             }
-            [] if self.all == Some(true) => Git::changing(&self.repo, &["add", "--all"]).then(&commit),
-            [] => Git::changing(&self.repo, &commit),
+            [] if self.all == Some(true) => Git::new(&self.repo, &["add", "--all"]).then(&commit),
+            [] => Git::new(&self.repo, &commit),
             // `commit` stages all but new files by itself, and `add` would refuse a path that `git rm` has taken.
-            paths => Git::changing(&self.repo, &["ls-files", "-z", "--others", "--exclude-standard", "--"])
+            paths => Git::new(&self.repo, &["ls-files", "-z", "--others", "--exclude-standard", "--"])
                 .with(paths)
                 .piped_to(&["update-index", "--add", "-z", "--stdin"])
                 .then(&commit)
@@ -132,10 +132,7 @@ impl Calls for CloneRepository {
             self.branch.as_ref().map(|name| format!("--branch={name}")),
             self.depth.map(|depth| format!("--depth={depth}")),
         ];
-        Ok(Git::changing(&None, &["clone"])
-            .with(options.iter().flatten())
-            .with(["--", &self.url])
-            .with(&self.to))
+        Ok(Git::new(&None, &["clone"]).with(options.iter().flatten()).with(["--", &self.url]).with(&self.to))
     }
 
     fn changes(&self) -> bool {
@@ -146,8 +143,8 @@ impl Calls for CloneRepository {
 impl Calls for Worktree {
     fn git(&self, _: &ToolContext) -> Result<Git, ToolError> {
         match self.action.unwrap_or(WorktreeAction::List) {
-            WorktreeAction::List => Ok(Git::looking(&self.repo, &["worktree", "list"])),
-            WorktreeAction::Add => Git::changing(&self.repo, &["worktree", "add"])
+            WorktreeAction::List => Ok(Git::new(&self.repo, &["worktree", "list"])),
+            WorktreeAction::Add => Git::new(&self.repo, &["worktree", "add"])
                 .with_name(needed(&self.path, "path")?)?
                 .with_name(&self.branch),
         }

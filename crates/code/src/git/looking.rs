@@ -78,13 +78,13 @@ git_tool!(Blame, "git_blame", "looks at a repository", "it is empty");
 
 impl Calls for Status {
     fn git(&self, _: &ToolContext) -> Result<Git, ToolError> {
-        Ok(Git::looking(&self.repo, &["status", "--short", "--branch"]))
+        Ok(Git::new(&self.repo, &["status", "--short", "--branch"]))
     }
 }
 
 impl Calls for Diff {
     fn git(&self, cx: &ToolContext) -> Result<Git, ToolError> {
-        let git = Git::looking(&self.repo, &["diff"])
+        let git = Git::new(&self.repo, &["diff"])
             .with(AS_STORED)
             .with_if(self.staged, "--staged")
             .with_if(self.stat, "--stat");
@@ -96,7 +96,7 @@ impl Calls for Diff {
 impl Calls for Log {
     fn git(&self, _: &ToolContext) -> Result<Git, ToolError> {
         let filters = [("author", &self.author), ("grep", &self.grep), ("since", &self.since)];
-        let git = Git::looking(
+        let git = Git::new(
             &self.repo,
             &["log", "--date=short", "--format=%h %ad %an: %s%d", "--no-show-signature", "-i", "-F"],
         )
@@ -109,7 +109,7 @@ impl Calls for Log {
 impl Calls for Show {
     fn git(&self, cx: &ToolContext) -> Result<Git, ToolError> {
         let rev = only_commit(&self.rev)?.map_or("HEAD", String::as_str);
-        let git = Git::looking(&self.repo, &["show", "--no-show-signature"]).with(AS_STORED);
+        let git = Git::new(&self.repo, &["show", "--no-show-signature"]).with(AS_STORED);
         match &self.path {
             Some(path) => git.with_name([&format!("{rev}:./{}", readable(&self.repo, path, cx)?)]),
             None => Ok(git
@@ -125,7 +125,7 @@ impl Calls for Blame {
         let end = self.end.map(|end| end.to_string()).unwrap_or_default();
         let range = (self.start.is_some() || self.end.is_some())
             .then(|| format!("-L{},{end}", self.start.unwrap_or(1)));
-        let git = Git::looking(&self.repo, &["blame", "--date=short", "--no-textconv"]).with(range);
+        let git = Git::new(&self.repo, &["blame", "--date=short", "--no-textconv"]).with(range);
         Ok(git.with(["--", readable(&self.repo, &self.path, cx)?]))
     }
 }

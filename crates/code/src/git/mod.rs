@@ -30,16 +30,11 @@ struct Git {
     repo: Option<String>,
     /// Each with the operator that joins it to the one before.
     calls: Vec<(&'static str, Vec<String>)>,
-    changes: bool,
 }
 
 impl Git {
-    fn looking(repo: &Option<String>, words: &[&str]) -> Self {
-        Self { repo: repo.clone(), calls: Vec::new(), changes: false }.then(words)
-    }
-
-    fn changing(repo: &Option<String>, words: &[&str]) -> Self {
-        Self { changes: true, ..Self::looking(repo, words) }
+    fn new(repo: &Option<String>, words: &[&str]) -> Self {
+        Self { repo: repo.clone(), calls: Vec::new() }.then(words)
     }
 
     fn then(mut self, words: &[&str]) -> Self {
@@ -90,24 +85,19 @@ impl Git {
         self.with((!paths.is_empty()).then_some("--")).with(paths)
     }
 
-    fn program(self) -> Program {
+    fn program(self, changes: bool) -> Program {
         let line = |git: &str| {
             String::from_iter(
                 self.calls.iter().map(|(joint, words)| format!("{joint}{git} {}", words.join(" "))),
             )
         };
         let there = String::from_iter(self.repo.iter().map(|repo| format!("cd -- {} && ", quoted(repo))));
-        let timeout_s = if self.changes { 1800 } else { 120 };
-        Program {
-            shown: format!("{there}{}", line("git")),
-            line: there + &line(PLAINLY),
-            changes: self.changes,
-            timeout_s,
-        }
+        let timeout_s = if changes { 1800 } else { 120 };
+        Program { shown: format!("{there}{}", line("git")), line: there + &line(PLAINLY), changes, timeout_s }
     }
 }
 
-/// Implements `Tool` for a type whose method `git` gives its command line.
+/// Implements `Tool` for a type that is [`Calls`].
 macro_rules! git_tool {
     ($tool:ty, $name:literal, $reason:literal, $if_silent:literal) => {
         const _: () = {
@@ -128,19 +118,19 @@ macro_rules! git_tool {
                 }
 
                 async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
-                    self.git(cx)?.program().assess(cx, $reason)
+                    self.program(cx)?.assess(cx, $reason)
                 }
 
                 async fn preview(&self, cx: &ToolContext) -> Result<Option<String>, ToolError> {
-                    Ok(Some(self.git(cx)?.program().shown))
+                    Ok(Some(self.program(cx)?.shown))
                 }
 
                 async fn prepare(&self, cx: &ToolContext) -> Result<Intent, ToolError> {
-                    self.git(cx)?.program().prepare(cx).await
+                    self.program(cx)?.prepare(cx).await
                 }
 
                 async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
-                    let output = self.git(cx)?.program().run(cx).await?;
+                    let output = self.program(cx)?.run(cx).await?;
                     let is_silent = output.spool.is_none() && !output.is_error && output.wants_host.is_none();
                     Ok(if is_silent { Output::text($if_silent) } else { output })
                 }
@@ -157,8 +147,12 @@ use git_tool;
 trait Calls {
     fn git(&self, cx: &ToolContext) -> Result<Git, ToolError>;
 
-    /// As its [`Git`] will say.
+    /// If not, the call can write nothing and reach no host.
     fn changes(&self) -> bool {
         false
+    }
+
+    fn program(&self, cx: &ToolContext) -> Result<Program, ToolError> {
+        Ok(self.git(cx)?.program(self.changes()))
     }
 }

@@ -15,7 +15,7 @@ use super::GROUP;
 use crate::{
     input::Input,
     save,
-    sql::{self, MAX_RESULT},
+    sql::{self, MAX_RESULT, quoted},
     table::{self, Layout, Load, Table},
     worker::{self, Job},
 };
@@ -112,10 +112,6 @@ impl Job for Select {
         found.rows.iter_mut().flatten().for_each(round);
         Ok((table::csv(found.columns, found.rows)?, table.notes))
     }
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 fn copy(table: &Table) -> rusqlite::Result<Connection> {

@@ -69,8 +69,7 @@ fn search(
     for table in tables.query_map([], |row| row.get::<_, String>(0))? {
         let table = table?;
         // No statement can read a virtual table whose module is missing.
-        let Ok(mut all) = connection.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))
-        else {
+        let Ok(mut all) = connection.prepare(&format!("SELECT * FROM {}", sql::quoted(&table))) else {
             continue;
         };
         let mut open = Vec::from_iter(all.column_names().map(String::from).enumerate());

@@ -21,8 +21,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::number::Decimal;
-pub use self::{column::Column, heading::unique, xlsx::ReadSheet};
+pub use self::{column::Column, xlsx::ReadSheet};
+use self::{heading::unique, number::Decimal};
 use crate::{
     formats::json::mask_strings,
     input::{Input, extension, given},

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use pawl_core::{
     event::EffectClass,
-    policy::{Assessment, Scope},
+    policy::Assessment,
     text::one_line,
     tool::{Output, Tool, ToolContext, ToolError},
 };
@@ -16,9 +16,9 @@ use serde::Deserialize;
 
 use self::unpack::Member;
 use crate::{
-    batch::{Mode, Plan, Rework, Step, Use, count, readable, rework_tool},
+    batch::{Mode, Plan, Rework, Step, Use, rework_tool},
     disk::{Kind, Place, Target, blocking},
-    files::{arrange::vacant, left_out, names, size},
+    files::{arrange::vacant, count, left_out, names, size},
     results::Results,
 };
 
@@ -63,7 +63,7 @@ impl Tool for ArchiveList {
     const EFFECT: EffectClass = EffectClass::Read;
 
     async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
-        Ok(Assessment { scope: Scope::Also("read"), ..Target::new(cx, &self.path)?.reading() })
+        Ok(Target::new(cx, &self.path)?.looking())
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
@@ -142,7 +142,7 @@ impl Rework for ArchiveCreate {
         for top in &places[1..] {
             let base = if top.to_string() == "." { Some(top.path()) } else { top.path().parent() };
             for entry in top.tree()?.into_iter().filter(|entry| entry.place.path() != archive.path()) {
-                readable(&entry.place, cx)?;
+                entry.place.check_unrestricted(&cx.policy)?;
                 let name = base.and_then(|base| entry.place.path().strip_prefix(base).ok());
                 match name.unwrap_or("".as_ref()).to_string_lossy().into_owned() {
                     _ if matches!(entry.kind, Kind::Link | Kind::Other) => others.push(entry),

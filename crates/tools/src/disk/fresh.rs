@@ -8,7 +8,7 @@ use pawl_core::{
 };
 use serde_json::Value;
 
-use super::{Place, Target, blocking};
+use super::{Place, Target, blocking, temporary};
 
 pub struct NewFile;
 
@@ -46,9 +46,4 @@ impl NewFile {
         })
         .await
     }
-}
-
-/// The name under which a call stages a file. It is the same for its recovery, which removes what a crash left.
-pub fn temporary(cx: &ToolContext) -> String {
-    format!(".pawl-{}-{}.tmp", cx.session.file_name(), cx.seq)
 }

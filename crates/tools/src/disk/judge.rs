@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use pawl_core::{
     confinement::WORKTREES,
-    policy::{Assessment, Policy, Rule, Source, Subject, Text, Tier},
+    policy::{Assessment, Policy, Rule, Scope, Source, Subject, Text, Tier},
     text::one_line,
     tool::{ToolContext, ToolError},
 };
@@ -104,6 +104,11 @@ impl<'a> Target<'a> {
         Assessment { reads, ..self.about(text, Assessment::reading(tier, reason)) }
     }
 
+    /// As [`Self::reading`], for another tool than `read`. The rules about `read` hold for it too.
+    pub fn looking(&self) -> Assessment {
+        Assessment { scope: Scope::Also("read"), ..self.reading() }
+    }
+
     /// Refuses a file that may not be read, as a change would store its content, and could quote it.
     pub fn writing(&self, policy: &Policy) -> Result<Assessment, ToolError> {
         let Self { given, route, place } = self;
@@ -176,6 +181,15 @@ impl Place {
             .then(|| policy.restrictions("read", &Subject::Text(self.text())).next())
             .flatten()
             .map(|(rule, _)| rule)
+    }
+
+    /// Refuses a file whose content would go where the rule about reading it does not hold.
+    pub fn check_unrestricted(&self, policy: &Policy) -> Result<(), ToolError> {
+        self.restricted_by(policy).map_or(Ok(()), |rule| {
+            Err(ToolError::new(format!(
+                "the user's rule `{rule}` keeps `{self}` from being read; leave it out"
+            )))
+        })
     }
 
     /// The rule that keeps this file from being read.

@@ -1,5 +1,7 @@
 //! Small looks into the workspace, for tools of other crates. They see only what `read` may see without asking.
 
+use std::io::Read;
+
 use pawl_core::{
     text::decode,
     tool::{ToolContext, ToolError},
@@ -13,7 +15,7 @@ pub struct Look;
 
 impl Look {
     pub fn check(cx: &ToolContext, path: &str) -> Result<(), ToolError> {
-        crate::batch::readable(Target::new(cx, path)?.place(), cx)
+        Target::new(cx, path)?.place().check_unrestricted(&cx.policy)
     }
 
     pub fn exists(cx: &ToolContext, path: &str) -> bool {
@@ -28,7 +30,7 @@ impl Look {
     pub fn text(cx: &ToolContext, path: &str) -> Option<String> {
         let Opened::File(file) = place(cx, path)?.open_if_there().ok()?? else { return None };
         let mut bytes = Vec::new();
-        std::io::Read::read_to_end(&mut std::io::Read::take(file, MAX_TEXT), &mut bytes).ok()?;
+        file.take(MAX_TEXT).read_to_end(&mut bytes).ok()?;
         Some(decode(&bytes).into_owned())
     }
 }

@@ -33,11 +33,11 @@ use self::bounds::{Bounds, Route};
 pub use self::{
     entry::{Entry, Kind, MAX_ENTRIES},
     folder::{Folder, Opened},
-    fresh::{NewFile, temporary},
+    fresh::NewFile,
     guarded::small_text,
     judge::Target,
     look::Look,
-    replace::{MAX_FILE, Saved, new_file_mode},
+    replace::{MAX_FILE, Saved, new_file_mode, temporary},
     whole::WholeFile,
 };
 

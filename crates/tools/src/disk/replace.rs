@@ -10,7 +10,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use pawl_core::id::BlobId;
+use pawl_core::{id::BlobId, tool::ToolContext};
 use rustix::{
     fs::{Access, AtFlags, Mode, OFlags, accessat, openat, renameat, unlinkat},
     io::Errno,
@@ -128,6 +128,11 @@ impl Folder {
     fn sync(&self) -> Result<(), DiskError> {
         sync(&self.handle).map_err(|error| self.place.failed("sync the changed file's folder", error))
     }
+}
+
+/// The name under which a call stages a file. It is the same for its recovery, which removes what a crash left.
+pub fn temporary(cx: &ToolContext) -> String {
+    format!(".pawl-{}-{}.tmp", cx.session.file_name(), cx.seq)
 }
 
 /// The `st_mode` that a new file will get.

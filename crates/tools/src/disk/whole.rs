@@ -24,7 +24,7 @@ impl WholeFile {
     }
 
     pub fn assess_anywhere(cx: &ToolContext, path: &str) -> Result<Assessment, ToolError> {
-        Ok(Assessment { scope: Scope::Also("read"), ..Target::new(cx, path)?.reading() })
+        Ok(Target::new(cx, path)?.looking())
     }
 
     /// For a call that reads all of these, each a file or a stored output. See [`Self::open`].

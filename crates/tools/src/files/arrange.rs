@@ -4,9 +4,9 @@ use pawl_core::tool::{ToolContext, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{left_out, names};
+use super::{count, left_out, names};
 use crate::{
-    batch::{Plan, Rework, Step, Use, count, readable, rework_tool},
+    batch::{Plan, Rework, Step, Use, rework_tool},
     disk::{Entry, Kind, Place},
 };
 
@@ -80,7 +80,7 @@ impl Rework for FileCopy {
         for entry in &tree {
             let copy = to.in_place_of(from, &entry.place);
             vacant(&copy, entry.kind, self.overwrite == Some(true))?;
-            readable(&entry.place, cx)?;
+            entry.place.check_unrestricted(&cx.policy)?;
             steps.push((
                 copy,
                 if entry.kind == Kind::Folder {
@@ -105,7 +105,7 @@ impl Rework for FileMove {
         let (from, to) = apart(places)?;
         let mut steps = Vec::new();
         for entry in dispensable(from)?.tree()? {
-            readable(&entry.place, cx)?;
+            entry.place.check_unrestricted(&cx.policy)?;
             let arrival =
                 if can_come_back(&entry) { Step::MovedFrom(entry.place.clone()) } else { Step::Touch };
             steps.extend([(to.in_place_of(from, &entry.place), arrival), (entry.place, Step::Touch)]);

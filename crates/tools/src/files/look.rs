@@ -6,19 +6,18 @@ use jiff::{Timestamp, tz::TimeZone};
 use pawl_core::{
     event::{EffectClass, Intent},
     message::media_type,
-    policy::{Assessment, Scope},
+    policy::Assessment,
     text::sniff,
     tool::{Output, Tool, ToolContext, ToolError},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::size;
+use super::{count, size};
 use crate::{
-    batch::count,
     disk::{Entry, Kind, Opened, Place, Target, blocking},
     results::Results,
-    source::Text,
+    text::Text,
 };
 
 const MAX_LINES: usize = 500;
@@ -60,10 +59,6 @@ pub struct FileWait {
     timeout_s: Option<u64>,
 }
 
-fn looking(cx: &ToolContext, path: &str) -> Result<Assessment, ToolError> {
-    Ok(Assessment { scope: Scope::Also("read"), ..Target::new(cx, path)?.reading() })
-}
-
 fn time(entry: &Entry) -> String {
     let time = Timestamp::from_second(entry.modified).unwrap_or_default();
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
@@ -75,7 +70,7 @@ impl Tool for FileList {
     const EFFECT: EffectClass = EffectClass::Read;
 
     async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
-        looking(cx, self.path.as_deref().unwrap_or("."))
+        Ok(Target::new(cx, self.path.as_deref().unwrap_or("."))?.looking())
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
@@ -132,7 +127,7 @@ impl Tool for FileInfo {
     const EFFECT: EffectClass = EffectClass::Read;
 
     async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
-        looking(cx, &self.path)
+        Ok(Target::new(cx, &self.path)?.looking())
     }
 
     async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
@@ -202,7 +197,7 @@ impl Tool for FileWait {
     const TIMEOUT_S: Option<u64> = None;
 
     async fn assess(&self, cx: &ToolContext) -> Result<Assessment, ToolError> {
-        looking(cx, &self.path)
+        Ok(Target::new(cx, &self.path)?.looking())
     }
 
     /// So a change while pawl is down is seen too.

@@ -10,6 +10,11 @@ use pawl_core::text::one_line;
 
 use crate::disk::Entry;
 
+/// `3 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 pub fn size(bytes: u64) -> String {
     match bytes {
         ..10_000 => format!("{bytes} bytes"),

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::hunks::{self, FilePatch};
 use crate::{
-    batch::{Mode, Plan, Rework, Step, Use, readable, rework_tool},
+    batch::{Mode, Plan, Rework, Step, Use, rework_tool},
     disk::{Kind, MAX_FILE, Place, new_file_mode},
     document::{Document, to_lf},
     secret::check_masks,
@@ -61,7 +61,7 @@ impl Rework for ApplyPatch {
                         "`{to}` is there already; change it with hunks, or delete it first"
                     )));
                 }
-                from.filter(|_| !is_same).iter().try_for_each(|from| readable(from, cx))?;
+                from.filter(|_| !is_same).iter().try_for_each(|from| from.check_unrestricted(&cx.policy))?;
                 let old = from.map(Place::existing).transpose()?;
                 if let Some(link) = old.as_ref().filter(|old| old.kind == Kind::Link) {
                     return Err(ToolError::new(format!(

@@ -6,9 +6,9 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::left_out;
+use super::{count, left_out};
 use crate::{
-    batch::{Mode, Plan, Rework, Step, Use, count, rework_tool},
+    batch::{Mode, Plan, Rework, Step, Use, rework_tool},
     disk::{MAX_FILE, Opened, Place},
     document::Document,
     secret::{check_masks, stretches_between},

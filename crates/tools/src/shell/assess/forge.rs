@@ -83,24 +83,22 @@ pub fn qualify(commands: &mut [Command], cx: &ToolContext) {
     let by_login = commands.iter().any(|command| needs_login(command).is_some());
     for command in commands {
         let words = words(command);
-        let (grant, hazards) = {
-            match (&words[..], git::split(&words)) {
-                (["git", ..], (options, ["push", rest @ ..])) => {
-                    let remote = rest.iter().copied().find(|word| !word.starts_with('-'));
-                    let ordinary = options.is_empty() && is_ordinary_push(rest);
-                    (ordinary.then(|| Some("git push *".into())), repository.in_push(remote))
-                }
-                (["git", ..], _) => (Some(None), repository.in_any_command()),
-                // Only this one pushes.
-                (["gh", rest @ ..], _) if rest.starts_with(&["pr", "create"]) => {
-                    (gh_grant(rest).map(Some), repository.in_push(None))
-                }
-                (["gh", rest @ ..], _) => (gh_grant(rest).map(Some), repository.in_settings()),
-                // It leaves the sandbox only as company, and may run what the model has written.
-                _ => {
-                    command.subject.once = by_login;
-                    continue;
-                }
+        let (grant, hazards) = match (&words[..], git::split(&words)) {
+            (["git", ..], (options, ["push", rest @ ..])) => {
+                let remote = rest.iter().copied().find(|word| !word.starts_with('-'));
+                let ordinary = options.is_empty() && is_ordinary_push(rest);
+                (ordinary.then(|| Some("git push *".into())), repository.in_push(remote))
+            }
+            (["git", ..], _) => (Some(None), repository.in_any_command()),
+            // Only this one pushes.
+            (["gh", rest @ ..], _) if rest.starts_with(&["pr", "create"]) => {
+                (gh_grant(rest).map(Some), repository.in_push(None))
+            }
+            (["gh", rest @ ..], _) => (gh_grant(rest).map(Some), repository.in_settings()),
+            // It leaves the sandbox only as company, and may run what the model has written.
+            _ => {
+                command.subject.once = by_login;
+                continue;
             }
         };
         let subject = &mut command.subject;
