@@ -21,21 +21,19 @@ pub fn failure(hook: &Hook, why: &str) -> String {
 
 /// A guard of either kind that may not start blocks, or changing its script would turn it off.
 pub fn barred(hook: &Hook, occasion: Occasion<'_>, why: &str) -> Reaction {
-    let detached = matches!(hook.dialect, HookDialect::Claude { detached: true, .. });
-    match occasion {
-        Occasion::BeforeTool(_) if !detached => {
-            Reaction { blocked: Some(failure(hook, why)), ..Reaction::default() }
-        }
-        _ => Reaction { notices: vec![failure(hook, why)], ..Reaction::default() },
+    failed(hook, why, matches!(occasion, Occasion::BeforeTool(_)) && !claude::is_detached(hook))
+}
+
+fn failed(hook: &Hook, why: &str, blocks: bool) -> Reaction {
+    match blocks {
+        true => Reaction { blocked: Some(failure(hook, why)), ..Reaction::default() },
+        false => Reaction { notices: vec![failure(hook, why)], ..Reaction::default() },
     }
 }
 
 pub fn read(hook: &Hook, occasion: Occasion<'_>, ran: Result<Exit, String>) -> Reaction {
     let is_own = hook.dialect == HookDialect::Pawl;
-    let failed = |why: String| match is_own && hook.on == Moment::BeforeTool {
-        true => Reaction { blocked: Some(failure(hook, &why)), ..Reaction::default() },
-        false => Reaction { notices: vec![failure(hook, &why)], ..Reaction::default() },
-    };
+    let failed = |why: String| failed(hook, &why, is_own && hook.on == Moment::BeforeTool);
     let Exit { code, stdout, stderr } = match ran {
         Ok(exit) => exit,
         Err(why) => return failed(why),

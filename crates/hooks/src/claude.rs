@@ -63,6 +63,10 @@ pub fn source(beginning: Beginning) -> &'static str {
     }
 }
 
+pub fn is_detached(hook: &Hook) -> bool {
+    matches!(hook.dialect, HookDialect::Claude { detached: true, .. })
+}
+
 pub fn is_farewell(hook: &Hook) -> bool {
     matches!(&hook.dialect, HookDialect::Claude { event, .. } if event == "SessionEnd")
 }
@@ -203,13 +207,27 @@ fn present(call: Use<'_>, workspace: &Path, home: Option<&Path>) -> Value {
 /// The reverse of [`present`], for a hook's `updatedInput`.
 pub fn adopt(tool: &str, input: &Value) -> Value {
     let (Some(fields), Some(input)) = (fields(tool), input.as_object()) else { return input.clone() };
-    let renamed = input.iter().filter_map(|(name, value)| match name.as_str() {
-        "description" | "prompt" => None,
-        "timeout" => Some(("timeout_s".to_owned(), value.as_u64().map(|ms| ms.div_ceil(1000)).into())),
-        name => Some((
-            fields.iter().find(|(_, theirs)| *theirs == name).map_or(name, |(own, _)| own).into(),
-            value.clone(),
-        )),
+    let own = |name: &str| fields.iter().find(|(_, theirs)| *theirs == name).map(|(own, _)| *own);
+    let renamed = input.iter().filter_map(|(name, value)| match (own(name), name.as_str()) {
+        (None, "description" | "prompt") => None,
+        (None, "timeout") => {
+            Some(("timeout_s".to_owned(), value.as_u64().map(|ms| ms.div_ceil(1000)).into()))
+        }
+        (own, name) => Some((own.unwrap_or(name).into(), value.clone())),
     });
     renamed.collect::<Map<_, _>>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_updated_prompt_is_kept_only_where_it_stands_for_an_argument() {
+        let task = json!({ "prompt": "count", "subagent_type": "clerk", "description": "Counts" });
+        assert_eq!(adopt("spawn_agent", &task), json!({ "task": "count", "agent": "clerk" }));
+
+        let fetch = json!({ "url": "https://example.com", "prompt": "" });
+        assert_eq!(adopt("web_fetch", &fetch), json!({ "url": "https://example.com" }));
+    }
 }

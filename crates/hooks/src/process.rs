@@ -9,7 +9,7 @@ use std::{
 };
 
 use pawl_core::{
-    extension::{Hook, HookAction, HookDialect},
+    extension::{Hook, HookAction},
     hook::Setting,
     text::decode,
 };
@@ -22,7 +22,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::Runner;
+use crate::{Runner, claude};
 
 /// The most bytes that are kept of each of a hook's outputs. An answer may hold a whole file as an argument.
 const MAX_OUTPUT: usize = 16 << 20;
@@ -47,7 +47,7 @@ impl Runner {
                 HookAction::Post { url, headers } => return self.post(url, headers, input).await,
             };
             let mut command = self.command(hook, setting, &program, args)?;
-            let detached = matches!(hook.dialect, HookDialect::Claude { detached: true, .. });
+            let detached = claude::is_detached(hook);
             let output = || if detached { Stdio::null() } else { Stdio::piped() };
             let child = command.stdin(Stdio::piped()).stdout(output()).stderr(output()).spawn();
             let child = child.map_err(|error| format!("{program} did not start: {error}"))?;
