@@ -60,10 +60,15 @@ impl Cx {
         self.key.as_ref().is_none_or(|key| key.role == Role::Operator).then(|| self.principal())
     }
 
+    /// Whether the caller may see what is `owner`'s.
+    pub fn sees(&self, owner: &str) -> bool {
+        self.only().is_none_or(|own| own == owner)
+    }
+
     /// Someone else's is told apart from none in no way.
     pub async fn check_session(&self, session: &SessionId) -> Result<(), Refusal> {
         match self.pawl.owner_of(&session.root()).await? {
-            Some(owner) if session.is_session() && self.only().is_none_or(|own| own == owner) => Ok(()),
+            Some(owner) if session.is_session() && self.sees(&owner) => Ok(()),
             _ => Err(Refusal::not_found(format!("there is no session {session}"))),
         }
     }

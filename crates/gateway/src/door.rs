@@ -14,7 +14,13 @@ use axum::{
 use futures_util::StreamExt;
 use pawl_agent::{
     CancellationToken,
-    internal::{GatewaySettings, access::Key, event::Caller, policy::matches_host, text::one_line},
+    internal::{
+        GatewaySettings,
+        access::{Key, Share},
+        event::Caller,
+        policy::matches_host,
+        text::one_line,
+    },
 };
 use tokio::time::timeout;
 
@@ -31,7 +37,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 const SMALL_BODY: usize = 1 << 20;
 const ALLOWED_HEADERS: &str =
     "authorization, content-type, idempotency-key, last-event-id, x-pawl-device, x-pawl-session";
-pub const NO_SHARE: &str = "this link is wrong, has expired or was revoked; ask for a new one";
+const NO_SHARE: &str = "this link is wrong, has expired or was revoked; ask for a new one";
 const ALWAYS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
     ("content-security-policy", "default-src 'none'; frame-ancestors 'none'"),
@@ -191,9 +197,14 @@ async fn visitor(state: &State, need: Need, headers: &HeaderMap) -> Result<Optio
     if need != Need::Share {
         return Ok(None);
     }
-    let share = state.daemon.share(secret(headers).unwrap_or_default()).await?;
-    let share = share.ok_or_else(|| Refusal::anonymous(NO_SHARE))?;
+    let share = share(state, headers).await?;
     Ok(Some(Caller { principal: share.principal, device: format!("share {}", share.id) }))
+}
+
+/// The share whose token is sent in place of a key, while it counts.
+pub async fn share(state: &State, headers: &HeaderMap) -> Result<Share, Refusal> {
+    let share = state.daemon.share(secret(headers).unwrap_or_default()).await?;
+    share.ok_or_else(|| Refusal::anonymous(NO_SHARE))
 }
 
 pub fn secret(headers: &HeaderMap) -> Option<&str> {

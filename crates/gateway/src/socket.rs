@@ -148,13 +148,7 @@ impl Line {
             Ok(Wish::Subscribe { session, after, types, run }) => {
                 let feed = Feed::open(cx.clone(), session.clone(), after.unwrap_or(0), Filter { types, run });
                 let task = self.tasks.spawn(async move {
-                    let admitted = cx.state.limits.admit(cx.principal(), cx.pawl.gateway()).map(drop);
-                    if let Err(refusal) = async {
-                        admitted?;
-                        relay(feed.await?, &id, &out).await
-                    }
-                    .await
-                    {
+                    if let Err(refusal) = relay(&cx, feed, &id, &out).await {
                         out.send(refused(&id, &refusal)).await.ok();
                     }
                 });
@@ -165,8 +159,14 @@ impl Line {
     }
 }
 
-async fn relay(mut feed: Feed, id: &Value, out: &mpsc::Sender<String>) -> Result<(), Refusal> {
-    let mut text = response(id, 200, json!({ "changed": true }));
+async fn relay(
+    cx: &Cx,
+    opening: impl Future<Output = Result<Feed, Refusal>>,
+    id: &Value,
+    out: &mpsc::Sender<String>,
+) -> Result<(), Refusal> {
+    count(cx)?;
+    let (mut feed, mut text) = (opening.await?, response(id, 200, json!({ "changed": true })));
     while out.send(text).await.is_ok() {
         text = json!({ "type": "event", "event": feed.next().await? }).to_string();
     }
@@ -174,13 +174,18 @@ async fn relay(mut feed: Feed, id: &Value, out: &mpsc::Sender<String>) -> Result
 }
 
 async fn watch(cx: &Cx, id: &Value, out: &mpsc::Sender<String>) -> Result<(), Refusal> {
-    cx.state.limits.admit(cx.principal(), cx.pawl.gateway()).map(drop)?;
+    count(cx)?;
     let (mut overview, mut text) = (Overview::open(cx).await?, response(id, 200, json!({ "changed": true })));
     while out.send(text).await.is_ok() {
         overview.changed().await?;
         text = json!({ "type": "changed" }).to_string();
     }
     Ok(())
+}
+
+/// A subscription counts towards the rate, but not as an open request.
+fn count(cx: &Cx) -> Result<(), Refusal> {
+    cx.state.limits.admit(cx.principal(), cx.pawl.gateway()).map(drop)
 }
 
 async fn forward(

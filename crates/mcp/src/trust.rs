@@ -84,13 +84,9 @@ impl Server {
 
     async fn record(&self, tools: Vec<ToolSpec>) -> Result<(), McpError> {
         let caller = self.surroundings.caller.clone();
-        let record = Record {
-            seq: 0,
-            time: jiff::Timestamp::now(),
-            session: SessionId::of_extensions(&self.identity()),
-            run: String::new(),
-            event: Event::McpToolsTrusted { server: self.name().into(), tools, caller },
-        };
+        let event = Event::McpToolsTrusted { server: self.name().into(), tools, caller };
+        let record =
+            Record::shared(SessionId::of_extensions(&self.identity()), jiff::Timestamp::now(), event);
         self.surroundings.journal.append(&[record], Durability::Synced).await.map_err(McpError::new)
     }
 

@@ -190,7 +190,7 @@ impl Library {
         query: &str,
         limit: usize,
     ) -> Result<Vec<Excerpt>, Error> {
-        let search = Search { reader, text: query, limit, is_recall: false };
+        let search = Search::new(reader, query, limit);
         self.search_stream(SessionId::of_knowledge(&reader.principal), search).await
     }
 

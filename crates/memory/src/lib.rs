@@ -59,8 +59,7 @@ pub enum Error {
 impl Library {
     /// All or none.
     async fn append(&self, stream: &SessionId, events: Vec<Event>) -> Result<(), Error> {
-        let record =
-            |event| Record { seq: 0, time: now(), session: stream.clone(), run: String::new(), event };
+        let record = |event| Record::shared(stream.clone(), now(), event);
         let records: Vec<_> = events.into_iter().map(record).collect();
         if !records.is_empty() {
             self.journal.append(&records, Durability::Synced).await?;

@@ -99,7 +99,7 @@ impl Library {
         query: &str,
         limit: usize,
     ) -> Result<Vec<Note>, Error> {
-        let search = Search { reader, text: query, limit, is_recall: false };
+        let search = Search::new(reader, query, limit);
         self.search_stream(SessionId::of_memory(&reader.principal), search).await
     }
 

@@ -209,7 +209,7 @@ fn sources(cx: &ToolContext) -> Result<&Sources, ToolError> {
 }
 
 fn search<'a>(cx: &'a ToolContext, text: &'a str) -> Search<'a> {
-    Search { reader: &cx.scope, text, limit: FOUND, is_recall: false }
+    Search::new(&cx.scope, text, FOUND)
 }
 
 async fn held(cx: &ToolContext, id: &str) -> Result<Note, ToolError> {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,7 +10,6 @@ use pawl_core::{confinement::Confinement, policy::matches_host, secrets::Secrets
 use pawl_fetch::Exchange;
 use serde::{Deserialize, Serialize};
 
-/// Displayed one to a line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Capabilities {
@@ -66,12 +64,6 @@ impl Capabilities {
             credentials: both(&self.credentials, &granted.credentials),
             env: both(&self.env, &granted.env),
         }
-    }
-}
-
-impl fmt::Display for Capabilities {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines().iter().try_for_each(|line| writeln!(f, "{line}"))
     }
 }
 

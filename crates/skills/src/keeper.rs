@@ -72,7 +72,7 @@ impl Keeper {
             let (name, reason, caller) = (name.into(), reason.into(), self.caller.clone());
             let change = ExtensionChange { name, status, reason, detail, caller };
             let event = if is_plugin { Event::PluginChanged(change) } else { Event::SkillChanged(change) };
-            Record { seq: 0, time, session: stream(), run: String::new(), event }
+            Record::shared(stream(), time, event)
         };
         let unloads = entry.loaded && matches!(status, Disabled | Quarantined | Removed | Updated);
         let mut records = Vec::from_iter(unloads.then(|| record(Unloaded, Value::Null)));

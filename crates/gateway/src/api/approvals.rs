@@ -73,7 +73,7 @@ pub async fn decide(
     ById { id }: ById,
     Json(Decide { decision, lasts, text }): Json<Decide>,
 ) -> Result<Json<Decided>, Refusal> {
-    let asker = cx.pawl.asker(&id).await?.filter(|row| cx.only().is_none_or(|own| own == row.principal));
+    let asker = cx.pawl.asker(&id).await?.filter(|row| cx.sees(&row.principal));
     let asker = asker.ok_or_else(|| {
         Refusal::not_found(format!("no run waits for the approval {:?}", one_line(&id, 60)))
     })?;

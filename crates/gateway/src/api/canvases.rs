@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{ById, chat::Accepted, sessions::BySession};
 use crate::{
     caller::Cx,
-    door::{NO_SHARE, secret},
+    door,
     refusal::Refusal,
     route::{self, Changed, Json, List, Plain},
 };
@@ -122,7 +122,7 @@ pub async fn revoke(cx: Cx, ById { id }: ById, (): ()) -> Result<Json<Changed>, 
 
 async fn own_shares(cx: &Cx) -> Result<Vec<Share>, Refusal> {
     let mut shares = cx.pawl.shares().await?;
-    shares.retain(|share| cx.only().is_none_or(|own| own == share.principal));
+    shares.retain(|share| cx.sees(&share.principal));
     Ok(shares)
 }
 
@@ -157,6 +157,5 @@ pub async fn act_as_visitor(
 }
 
 async fn current_share(cx: &Cx) -> Result<Share, Refusal> {
-    let share = cx.daemon().share(secret(&cx.parts.headers).unwrap_or_default()).await?;
-    share.ok_or_else(|| Refusal::anonymous(NO_SHARE))
+    door::share(&cx.state, &cx.parts.headers).await
 }

@@ -85,10 +85,7 @@ impl Turn {
             Some(session) if cx.check_session(session).await.is_ok() => cx.pawl.session(session).await.ok(),
             Some(_) | None => None,
         };
-        let (is_named, text) = (
-            session.is_some(),
-            if row.is_some() { last.text() } else { retold(earlier) + last.text().as_str() },
-        );
+        let text = if row.is_some() { last.text() } else { retold(earlier) + last.text().as_str() };
         let mut submission = Submission::new(session, text)?;
         let after = row.as_ref().map_or(0, |row| row.events);
         let news = cx.daemon().subscribe(submission.session.clone(), after);
@@ -109,7 +106,7 @@ impl Turn {
         (submission.attachments, submission.manner.agent, submission.orders.schema) =
             (last.files()?, Some(agent.into()), schema);
         let wanted = submission.session.clone();
-        let (session, run) = cx.submit(submission, is_named && cx.header("x-pawl-session").is_some()).await?;
+        let (session, run) = cx.submit(submission, cx.header("x-pawl-session").is_some()).await?;
         // A repeat is told the run from its start.
         let start =
             cx.pawl.run_entry(&run).await?.started.filter(|start| session != wanted || *start <= after);

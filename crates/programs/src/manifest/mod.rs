@@ -75,7 +75,8 @@ pub enum ManifestError {
 impl Manifest {
     pub fn read(folder: &Path) -> Result<Self, ManifestError> {
         let path = folder.join(MANIFEST);
-        let bytes = load(&path).map_err(|source| ManifestError::Unreadable { path: path.clone(), source })?;
+        let bytes = load(&path, MAX_BYTES)
+            .map_err(|source| ManifestError::Unreadable { path: path.clone(), source })?;
         // A shell would take the carriage returns in a command of several lines for part of its words.
         let text = decode(&bytes).replace("\r\n", "\n");
         Self::parse(&text, folder).map_err(|Fault(span, fault)| {
@@ -119,13 +120,14 @@ impl Manifest {
     }
 }
 
-fn load(path: &Path) -> io::Result<Vec<u8>> {
+/// A file of a skill, of at most `limit` bytes.
+pub(crate) fn load(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = path.metadata()?;
-    if !file.is_file() || file.len() > MAX_BYTES {
-        return Err(io::Error::other("it must be a regular file of at most 1 MB"));
+    if !file.is_file() || file.len() > limit {
+        return Err(io::Error::other(format!("it must be a regular file of at most {} MB", limit >> 20)));
     }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes)
+    let mut bytes = Vec::with_capacity(file.len() as usize);
+    File::open(path)?.take(limit).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn identity(fields: &Fields<'_>) -> Result<(String, String), Fault> {

@@ -36,7 +36,9 @@ use self::{
     order::{Answered, Ending, Language, Order, Start},
     parent::Failure,
 };
-use crate::{Program, host, tool::Invocation};
+use crate::{Program, host, manifest, tool::Invocation};
+
+const MAX_SOURCE: u64 = 64 << 20;
 
 struct ScriptCall {
     call: Invocation,
@@ -86,7 +88,7 @@ impl Call for ScriptCall {
             let Invocation { skill, tool, arguments } = &self.call;
             let failed = |why: &str| ToolError::new(format!("the skill `{}` failed: {why}", skill.name));
             let path = skill.folder.join(&self.file);
-            let source = tokio::task::spawn_blocking(move || source(&path)).await?;
+            let source = tokio::task::spawn_blocking(move || manifest::load(&path, MAX_SOURCE)).await?;
             let source =
                 source.map_err(|error| failed(&format!("can't read {}: {error}", self.file.display())))?;
             let order = Order {
@@ -132,15 +134,6 @@ fn output(ended: Result<Ending, Failure>) -> Result<Output, Failure> {
         Ending::Done(text) => Ok(Output::text(text)),
         Ending::Failed(why) => Err(Failure::Broken(why)),
     }
-}
-
-fn source(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
-    const MAX_SOURCE: u64 = 64 << 20;
-    let file = path.metadata()?;
-    if !file.is_file() || file.len() > MAX_SOURCE {
-        return Err(std::io::Error::other("it must be a regular file of at most 64 MB"));
-    }
-    std::fs::read(path)
 }
 
 /// The inner calls so far, each with its whole result.
