@@ -65,6 +65,11 @@ impl SessionId {
 
 #[doc(hidden)]
 impl SessionId {
+    /// A stream for `key`, which may hold what no id can.
+    fn hashed(prefix: &str, key: impl AsRef<[u8]>) -> Self {
+        Self(format!("{prefix}{}", &blake3::hash(key.as_ref()).to_hex()[..32]).into())
+    }
+
     /// The stream of the kill switch.
     pub fn of_switch() -> Self {
         Self(format!("{STREAM}switch").into())
@@ -80,7 +85,7 @@ impl SessionId {
     }
 
     pub fn of_firings(schedule: &str) -> Self {
-        Self(format!("{FIRINGS}{}", &blake3::hash(schedule.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(FIRINGS, schedule)
     }
 
     pub fn of_outbox() -> Self {
@@ -99,7 +104,7 @@ impl SessionId {
 
     /// One of the other streams of [`crate::chat::News`]: that of this kind for what `key` names.
     pub fn of_chat(kind: &str, key: &str) -> Self {
-        Self(format!("{CHAT}{kind}:{}", &blake3::hash(key.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(&format!("{CHAT}{kind}:"), key)
     }
 
     /// It has no events. The daemon holds its lease.
@@ -109,13 +114,12 @@ impl SessionId {
 
     /// It has no events. Its lease is a lock of this name.
     pub fn of_turn(name: &str) -> Self {
-        Self(format!("{STREAM}turn:{}", &blake3::hash(name.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(&format!("{STREAM}turn:"), name)
     }
 
     /// The stream of what the user has decided about a workspace.
     pub fn of_workspace(path: &Path) -> Self {
-        let hash = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
-        Self(format!("{WORKSPACE}{}", &hash[..32]).into())
+        Self::hashed(WORKSPACE, path.as_os_str().as_encoded_bytes())
     }
 
     /// The stream of what was spent on one day of UTC.
@@ -125,23 +129,22 @@ impl SessionId {
 
     /// The stream of what has mended one failure of a tool, for one principal.
     pub fn of_failure(principal: &str, tool: &str, signature: &str) -> Self {
-        let hash = blake3::hash(format!("{principal}\n{tool}\n{signature}").as_bytes()).to_hex();
-        Self(format!("{FAILURE}{}", &hash[..32]).into())
+        Self::hashed(FAILURE, format!("{principal}\n{tool}\n{signature}"))
     }
 
     /// The stream of one principal's memories.
     pub fn of_memory(principal: &str) -> Self {
-        Self(format!("{MEMORY}{}", &blake3::hash(principal.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(MEMORY, principal)
     }
 
     /// The stream of one principal's documents.
     pub fn of_knowledge(principal: &str) -> Self {
-        Self(format!("{KNOWLEDGE}{}", &blake3::hash(principal.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(KNOWLEDGE, principal)
     }
 
     /// The stream of what was decided about the extensions that `key` stands for.
     pub fn of_extensions(key: &str) -> Self {
-        Self(format!("{EXTENSIONS}{}", &blake3::hash(key.as_bytes()).to_hex()[..32]).into())
+        Self::hashed(EXTENSIONS, key)
     }
 
     /// The stream of the input that waits for this session.

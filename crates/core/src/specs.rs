@@ -37,20 +37,3 @@ impl Deref for Specs {
         &self.0
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_lists_that_are_written_the_same_are_shared() {
-        let read = |schema: &str| {
-            let text = format!(r#"[{{"name":"a","description":"","parameters":{schema}}}]"#);
-            let specs: Specs = serde_json::from_str(&text).unwrap();
-            assert_eq!(serde_json::to_string(&specs).unwrap(), text);
-            specs
-        };
-        let [first, same, other] = [r#"{"a":1,"b":2}"#, r#"{"a":1,"b":2}"#, r#"{"b":2,"a":1}"#].map(read);
-        assert!(Arc::ptr_eq(&first.0, &same.0) && !Arc::ptr_eq(&first.0, &other.0));
-    }
-}

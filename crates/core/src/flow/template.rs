@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::report::CUT;
-use crate::tool::MAX_DATA;
+use crate::{arguments, tool::MAX_DATA};
 
 /// The most bytes that one template may give.
 const MAX_BYTES: usize = 8 << 20;
@@ -305,14 +305,7 @@ fn too_deep() -> String {
 }
 
 pub fn bounded(value: &Value) -> Result<(), String> {
-    fn fits(value: &Value, room: usize) -> bool {
-        match value {
-            Value::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
-            Value::Object(fields) => room > 0 && fields.values().all(|field| fits(field, room - 1)),
-            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => true,
-        }
-    }
-    if fits(value, MAX_DEPTH) { Ok(()) } else { Err(too_deep()) }
+    if arguments::too_deep(value, MAX_DEPTH) { Err(too_deep()) } else { Ok(()) }
 }
 
 /// The expression of a template that is nothing else.

@@ -252,9 +252,9 @@ impl Transcript {
     }
 
     pub(super) fn push_fault(&mut self, fault: &str) {
-        let text =
-            format!("[Your answer does not fit the schema: {fault}. Answer again, with only the JSON.]");
-        self.push(Message::User { text, attachments: Vec::new() });
+        self.push_remark(&format!(
+            "Your answer does not fit the schema: {fault}. Answer again, with only the JSON."
+        ));
     }
 
     pub(super) fn push_reply(&mut self, reply: &Reply) {

@@ -47,7 +47,7 @@ pub struct Assessment {
     pub question: Option<String>,
     /// How long that stays open, if not as long as approvals do.
     pub patience: Option<std::time::Duration>,
-    /// What the tool found, such as the real path. It is journaled and comes back in `cx.clearance`,
+    /// What the tool found, such as the real path. It is journaled and comes back in `cx.assessed`,
     /// so that the call does what was judged even if files or settings change meanwhile.
     pub memo: Value,
 }

@@ -2,6 +2,7 @@ mod arguments;
 mod machine;
 mod policy;
 mod secrets;
+mod specs;
 mod text;
 mod written_calls;
 
