@@ -25,7 +25,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
-    Chain, Engine, Resumption, Tape, Task, Update, Work, drive::Drive, guardian::Ledger, pot::Pot,
+    Chain, Engine, Resumption, Tape, Task, Update, Work, drive::Drive, ledger::Ledger, pot::Pot,
     underway::Parked,
 };
 

@@ -26,7 +26,7 @@ use pawl_core::{
 };
 
 use crate::{
-    Chain, Crew, Guard, calls::Mode, check_answer, guardian::Ledger, pot::Pot, read_inbox, read_standing,
+    Chain, Crew, Guard, calls::Mode, check_answer, ledger::Ledger, pot::Pot, read_inbox, read_standing,
     tape::Tape, underway::Underway, watch::Watcher,
 };
 

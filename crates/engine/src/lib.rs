@@ -12,6 +12,7 @@ mod calls;
 mod chain;
 mod children;
 mod compact;
+mod context;
 mod draw;
 mod drive;
 mod explain;
@@ -20,6 +21,7 @@ mod gate;
 mod guardian;
 mod hooks;
 mod inbox;
+mod ledger;
 mod mends;
 mod output;
 mod pot;
@@ -42,8 +44,8 @@ pub use self::{
     drive::{Engine, Resumption, Task, Work},
     explain::Explanation,
     gate::{Guard, UNTRUSTED},
-    guardian::used_in,
     inbox::{change_inbox, read_inbox},
+    ledger::used_in,
     replay::{Divergence, check_requests},
     standing::{change_standing, read_standing},
     tape::{Tape, now, read_state, read_until},

@@ -1,4 +1,4 @@
-//! Reads and appends to the streams that are no sessions.
+//! Reads and appends to the streams of the kill switch and of workspaces.
 
 use pawl_core::{
     event::{Caller, Event, Record},

@@ -23,7 +23,7 @@ use pawl_core::{
 };
 use tokio::{
     sync::{Semaphore, mpsc},
-    task::JoinSet,
+    task::{JoinError, JoinSet},
 };
 
 use crate::{
@@ -155,7 +155,7 @@ impl Drive<'_> {
                 Some(record) = news.recv() => (self.watcher)(Update::Child(&record)),
                 Some((call, text)) = reported.recv() => self.show_progress(&call, &text),
                 Some(joined) = tasks.join_next() => {
-                    let (call, returned) = joined.map_err(|error| StoreError::Failed(format!("a call ended early: {error}")))?;
+                    let (call, returned) = joined.map_err(ended_early)?;
                     return self.take(call, returned?).await.map(|()| None);
                 }
                 () = &mut alarm, if left.is_some() => {
@@ -191,8 +191,7 @@ impl Drive<'_> {
     async fn take(&mut self, call: String, returned: Returned) -> Result<(), StoreError> {
         let (mut all, mut may_be_lost) = (vec![(call, returned)], true);
         while let Some(joined) = self.underway.tasks.try_join_next() {
-            let (call, returned) =
-                joined.map_err(|error| StoreError::Failed(format!("a call ended early: {error}")))?;
+            let (call, returned) = joined.map_err(ended_early)?;
             all.push((call, returned?));
         }
         while let Ok(record) = self.underway.news.1.try_recv() {
@@ -252,4 +251,8 @@ impl Drive<'_> {
         }
         Ok(None)
     }
+}
+
+fn ended_early(error: JoinError) -> StoreError {
+    StoreError::Failed(format!("a call ended early: {error}"))
 }

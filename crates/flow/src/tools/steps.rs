@@ -9,7 +9,7 @@ use pawl_core::{
     policy::{Assessment, Tier},
     tool::{Output, Tool, ToolContext, ToolError},
 };
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -105,7 +105,7 @@ impl Tool for StepCheck {
 }
 
 pub(crate) fn pattern(source: &str) -> Result<Regex, String> {
-    RegexBuilder::new(source).build().map_err(|error| {
+    Regex::new(source).map_err(|error| {
         format!(
             "`matches` is no regular expression: {}",
             error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ")

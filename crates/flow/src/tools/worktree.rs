@@ -8,7 +8,6 @@ use pawl_core::{
     confinement::WORKTREES,
     event::Finished,
     flow::errand,
-    id::BlobId,
     text::one_line,
     tool::{Output, ToolContext, ToolError},
 };
@@ -37,8 +36,7 @@ pub(super) fn around(
     cx: &ToolContext,
     within: impl FnOnce(String) -> (&'static str, Value),
 ) -> Output {
-    let name =
-        BlobId::of(format!("{} {} {}", cx.session, cx.run, cx.seq).as_bytes()).as_str()[..8].to_owned();
+    let name = &cx.call_key()[..8];
     let (folder, branch) = (format!("{WORKTREES}/{name}"), format!("pawl/{name}"));
     let call = |(tool, arguments): (&str, Value)| Output {
         calls: Some((tool.into(), arguments)),
