@@ -16,6 +16,15 @@ pub const SERVICES: [(&str, &[&str]); 4] = [
 
 /// The service of a channel whose adapter a program gives the library.
 pub const PROGRAM: &str = "program";
+/// What `service` may be: one of [`SERVICES`], or [`PROGRAM`].
+pub(crate) const SERVICE_NAMES: [&str; SERVICES.len() + 1] = {
+    let (mut names, mut at) = ([PROGRAM; SERVICES.len() + 1], 0);
+    while at < SERVICES.len() {
+        names[at] = SERVICES[at].0;
+        at += 1;
+    }
+    names
+};
 
 /// None of them reaches a file, a command or anything of the owner's.
 const GUEST_TOOLS: [&str; 7] =
@@ -75,11 +84,7 @@ pub struct Route {
 
 impl ChatSettings {
     pub(crate) fn new(layers: &Layers, given: &[String]) -> Result<Self, ConfigError> {
-        let sections = |root: &str| {
-            let root = Key::dotted(root);
-            Vec::from_iter(layers.names(&root).map(|name| (name, Section::at(layers, root.child(name)))))
-        };
-        let (mut channels, mut named) = (BTreeMap::new(), sections("channels"));
+        let (mut channels, mut named) = (BTreeMap::new(), Vec::from_iter(Section::each(layers, "channels")));
         for name in given {
             if !named.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) {
                 named.push((name, Section::at(layers, Key::dotted("channels").child(name))));
@@ -89,10 +94,7 @@ impl ChatSettings {
             channels
                 .insert(name.to_lowercase(), channel(name, &section, given.contains(&name.to_lowercase()))?);
         }
-        let mut routes = sections("routes");
-        // They are named by their numbers, and a workspace's come last.
-        routes.sort_by_key(|(name, _)| (name.len(), *name));
-        let route = |(_, section): &(_, Section)| Route {
+        let route = |section: &Section| Route {
             name: section.key.to_string(),
             only: ["service", "channel", "chat", "thread", "sender"].map(|name| section.names(name)),
             agent: section.text("agent"),
@@ -101,7 +103,7 @@ impl ChatSettings {
         let voice = Section::new(layers, "voice");
         Ok(Self {
             channels,
-            routes: routes.iter().map(route).collect(),
+            routes: Section::listed(layers, "routes").iter().map(route).collect(),
             voice: voice.text("model"),
             language: voice.text("language").filter(|language| !language.trim().is_empty()),
         })

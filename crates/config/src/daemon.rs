@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use pawl_core::schedule::{Missed, Schedule};
 
-use crate::{keys::Key, layers::Layers, section::Section};
+use crate::{layers::Layers, section::Section};
 
 #[derive(Clone)]
 pub struct DaemonSettings {
@@ -76,12 +76,6 @@ impl DaemonSettings {
     pub(crate) fn new(layers: &Layers) -> Self {
         let [gateway, heartbeat, retention, telemetry] =
             ["gateway", "heartbeat", "retention", "telemetry"].map(|name| Section::new(layers, name));
-        let named = |root: &str| {
-            let root = Key::dotted(root);
-            Vec::from_iter(
-                layers.names(&root).map(|name| (name.to_owned(), Section::at(layers, root.child(name)))),
-            )
-        };
         let size = |name| usize::try_from(gateway.number(name)).unwrap_or(usize::MAX);
         let webhook = |section: &Section| WebhookSettings {
             secret: section.text("secret"),
@@ -99,9 +93,8 @@ impl DaemonSettings {
                 max_queued: gateway.number("max_queued"),
                 max_runs: size("max_runs"),
             },
-            schedules: named("schedules")
-                .into_iter()
-                .map(|(name, at)| (name, (schedule(&at), place(&at))))
+            schedules: Section::each(layers, "schedules")
+                .map(|(name, at)| (name.to_owned(), (schedule(&at), place(&at))))
                 .collect(),
             heartbeat: text(&heartbeat, "every").map(|at| HeartbeatSettings {
                 schedule: Schedule { at, ..schedule(&heartbeat) },
@@ -109,9 +102,8 @@ impl DaemonSettings {
                 active_hours: text(&heartbeat, "active_hours"),
                 check: text(&heartbeat, "check"),
             }),
-            webhooks: named("webhooks")
-                .into_iter()
-                .map(|(name, section)| (name, webhook(&section)))
+            webhooks: Section::each(layers, "webhooks")
+                .map(|(name, section)| (name.to_owned(), webhook(&section)))
                 .collect(),
             outbox_secret: Section::new(layers, "outbox").text("secret"),
             keep_days: retention.optional_number("days"),

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{self, ErrorKind, Read},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
@@ -43,12 +44,8 @@ pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Option<String>, File
     if !metadata.is_file() {
         return Err(if metadata.is_dir() { FileError::Folder } else { FileError::Special });
     }
-    let mut options = fs::OpenOptions::new();
-    // Some files of /proc look regular and still block.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
     let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
-    options.read(true).open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(FileError::Large(limit));
     }
@@ -57,6 +54,11 @@ pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Option<String>, File
         return Err(FileError::Binary);
     }
     Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
+/// Without blocking, as some files of /proc look regular and still block.
+pub(crate) fn open(path: &Path) -> io::Result<fs::File> {
+    fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {

@@ -1,5 +1,5 @@
 //! The table of settings. Checks, suggestions, variables, masking and trust all follow from it, so
-//! a new setting is one row here and one field in `settings.rs`.
+//! a new setting is one row here and one field in its section's struct.
 
 use std::fmt;
 
@@ -9,6 +9,8 @@ use pawl_core::{
     text::{nearest, one_line},
 };
 use serde_json::Value;
+
+use crate::channels::SERVICE_NAMES;
 
 pub(crate) struct Row {
     /// Dotted; `*` stands for a name that the user chooses.
@@ -84,6 +86,7 @@ pub(crate) enum Stranger {
 pub(crate) const MODEL_ID: &str = "model.id";
 
 pub(crate) const MCP_TIMEOUT_S: u64 = 60;
+const TIERS: &[&str] = &["t0", "t1", "t2", "t3", "t4"];
 
 /// The settings that take a list, with `*` for a name of the user's.
 pub fn list_keys() -> Vec<&'static str> {
@@ -137,8 +140,7 @@ static ROWS: &[Row] = &[
     row("limits.tokens_per_month", number(1, 1_000_000_000_000_000, None), Stranger::Never),
     row("limits.seconds_per_month", number(1, 1_000_000_000_000_000, None), Stranger::Never),
     row("limits.usd_per_month", Kind::Price, Stranger::Never),
-    row("security.approve", choice(&["t0", "t1", "t2", "t3", "t4"], Some("t2")), Stranger::Lower)
-        .alias("PAWL_APPROVE"),
+    row("security.approve", choice(TIERS, Some("t2")), Stranger::Lower).alias("PAWL_APPROVE"),
     row("security.allow", Kind::List(Item::Rule), Stranger::Never).adds(),
     row("security.ask", Kind::List(Item::Rule), Stranger::Free).adds(),
     row("security.deny", Kind::List(Item::Rule), Stranger::Free).adds(),
@@ -233,11 +235,7 @@ static ROWS: &[Row] = &[
     row("webhooks.*.allow", Kind::List(Item::Rule), Stranger::Never),
     row("webhooks.*.deliver", Kind::List(Item::Target), Stranger::Never),
     row("channels.*.token", Kind::Secret, Stranger::Never),
-    row(
-        "channels.*.service",
-        choice(&["telegram", "discord", "slack", "whatsapp", "program"], None),
-        Stranger::Never,
-    ),
+    row("channels.*.service", choice(&SERVICE_NAMES, None), Stranger::Never),
     row("channels.*.enabled", Kind::Switch { default: Some(true) }, Stranger::Never),
     row("channels.*.api_url", Kind::Url, Stranger::Never),
     row("channels.*.app_token", Kind::Secret, Stranger::Never),
@@ -255,17 +253,13 @@ static ROWS: &[Row] = &[
     row("channels.*.agent", Kind::Text, Stranger::Never),
     row("channels.*.tools", Kind::List(Item::Name), Stranger::Never),
     row("channels.*.guest_tools", Kind::List(Item::Name), Stranger::Never),
-    row("channels.*.approve", choice(&["t0", "t1", "t2", "t3", "t4"], None), Stranger::Never),
+    row("channels.*.approve", choice(TIERS, None), Stranger::Never),
     row("channels.*.gather_ms", number(0, 60_000, Some(700)), Stranger::Never),
     row("channels.*.stream", Kind::Switch { default: Some(true) }, Stranger::Never),
     // Written as `[[routes]]`, like the hooks.
     row("routes.*.agent", Kind::Text, Stranger::Never),
     row("routes.*.session", Kind::Text, Stranger::Never),
-    row(
-        "routes.*.service",
-        Kind::List(Item::Choice(&["telegram", "discord", "slack", "whatsapp", "program"])),
-        Stranger::Never,
-    ),
+    row("routes.*.service", Kind::List(Item::Choice(&SERVICE_NAMES)), Stranger::Never),
     row("routes.*.channel", Kind::List(Item::Id), Stranger::Never),
     row("routes.*.chat", Kind::List(Item::Id), Stranger::Never),
     row("routes.*.thread", Kind::List(Item::Id), Stranger::Never),

@@ -35,10 +35,7 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
     };
     let workspace = document::read(&sources.directory.join(WORKSPACE_FILE), Layer::Workspace)?;
 
-    let mut layers = Layers::default();
-    layers.add(user.values, sources, &home)?;
-    layers.add(variables(sources), sources, &sources.directory)?;
-    layers.add(flags(sources)?, sources, &sources.directory)?;
+    let mut layers = Layers::of_user(user.values, sources, &home)?;
     let reads: (bool, bool) = ["mcp", "hooks"].map(|part| Section::new(&layers, "claude").is_on(part)).into();
     let (user_claude, local) = sources
         .user_folder()
@@ -88,10 +85,7 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
 pub(crate) fn load_draft(sources: &Sources, text: &str) -> Result<Settings, ConfigError> {
     let home = crate::home(sources)?;
     let user = document::parse(text, &home.join("config.toml"), Layer::User, None)?;
-    let mut layers = Layers::default();
-    layers.add(user.values, sources, &home)?;
-    layers.add(variables(sources), sources, &sources.directory)?;
-    layers.add(flags(sources)?, sources, &sources.directory)?;
+    let mut layers = Layers::of_user(user.values, sources, &home)?;
     layers.named.extend(user.named.into_iter().chain([Key::dotted("agents.default")]));
     Settings::new(sources, home, layers, Fingerprint::new(), Vec::new())
 }
@@ -131,6 +125,15 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
+    /// All but a workspace's: the `values` of `config.toml`, the variables and the flags.
+    fn of_user(values: Vec<Written>, sources: &Sources, home: &Path) -> Result<Self, ConfigError> {
+        let mut layers = Self::default();
+        layers.add(values, sources, home)?;
+        layers.add(variables(sources), sources, &sources.directory)?;
+        layers.add(flags(sources)?, sources, &sources.directory)?;
+        Ok(layers)
+    }
+
     pub fn add(&mut self, values: Vec<Written>, sources: &Sources, folder: &Path) -> Result<(), ConfigError> {
         for written in values {
             if let Some(setting) = written.settle(sources, folder)? {
@@ -170,7 +173,7 @@ impl Layers {
     }
 
     /// The names that the user chose under `section`.
-    pub fn names(&self, section: &Key) -> impl Iterator<Item = &str> {
+    pub fn names<'a>(&'a self, section: &Key) -> impl Iterator<Item = &'a str> {
         let parts = self.named.iter().filter_map(|key| key.0.split_last());
         parts.filter(|(_, parent)| *parent == section.0).map(|(name, _)| name.as_str())
     }

@@ -6,7 +6,6 @@ use pawl_core::catalog::{Effort, Facts, ProviderSettings};
 use serde_json::Value;
 
 use crate::{
-    keys::Key,
     layers::Layers,
     section::Section,
     value::{Layer, MASK, provider},
@@ -57,9 +56,7 @@ impl ModelSettings {
 
 /// By name, in lower case.
 pub(crate) fn providers(layers: &Layers) -> BTreeMap<String, ProviderSettings> {
-    let root = Key::dotted("providers");
-    let row = |name: &str| {
-        let section = Section::at(layers, root.child(name));
+    let row = |(name, section): (&str, Section)| {
         let settings = ProviderSettings {
             dialect: section.text("dialect"),
             base_url: section.text("base_url"),
@@ -76,14 +73,12 @@ pub(crate) fn providers(layers: &Layers) -> BTreeMap<String, ProviderSettings> {
         };
         (name.to_lowercase(), settings)
     };
-    layers.names(&root).map(row).collect()
+    Section::each(layers, "providers").map(row).collect()
 }
 
 /// By id.
 pub(crate) fn facts(layers: &Layers) -> BTreeMap<String, Facts> {
-    let root = Key::dotted("models");
-    let row = |id: &str| {
-        let section = Section::at(layers, root.child(id));
+    let row = |(id, section): (&str, Section)| {
         let fields: Value =
             section.key.children().into_iter().map(|name| (name, section.value(name))).collect();
         (
@@ -91,7 +86,7 @@ pub(crate) fn facts(layers: &Layers) -> BTreeMap<String, Facts> {
             serde_json::from_value(fields).expect("the rows of `models` are the fields of `Facts`"),
         )
     };
-    layers.names(&root).map(row).collect()
+    Section::each(layers, "models").map(row).collect()
 }
 
 impl fmt::Debug for ModelSettings {

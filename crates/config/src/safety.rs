@@ -9,12 +9,7 @@ use pawl_core::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{
-    ConfigError, Sources,
-    keys::{Key, Kind},
-    layers::Layers,
-    section::Section,
-};
+use crate::{ConfigError, Sources, keys::Kind, layers::Layers, section::Section};
 
 #[derive(Clone, Debug)]
 pub struct Safety {
@@ -67,8 +62,7 @@ impl Safety {
             processes: sandbox.number("processes"),
             file_size: sandbox.number("file_size_mb") << 20,
         };
-        let root = Key::dotted("guardrails");
-        let guardrails = layers.names(&root).map(|name| guardrail(layers, root.child(name), name));
+        let guardrails = Section::each(layers, "guardrails").map(|(name, section)| guardrail(name, &section));
         Ok(Self {
             policy,
             approval_timeout: Duration::from_secs(security.number("approval_timeout_s")),
@@ -78,12 +72,11 @@ impl Safety {
     }
 }
 
-fn guardrail(layers: &Layers, key: Key, name: &str) -> Result<GuardrailSettings, ConfigError> {
-    let section = Section::at(layers, key.clone());
+fn guardrail(name: &str, section: &Section) -> Result<GuardrailSettings, ConfigError> {
     let Some(pattern) = section.text("pattern") else {
         return Err(ConfigError::Invalid {
             place: section.place().unwrap_or_else(|| "the settings".into()),
-            key: key.child("pattern").to_string(),
+            key: section.key.child("pattern").to_string(),
             expected: Kind::Pattern.expected(),
             found: "nothing".into(),
         });

@@ -21,6 +21,19 @@ impl<'a> Section<'a> {
         Self { layers, key, agent_model: None }
     }
 
+    /// The sections under `root` that the user named, each with its name.
+    pub fn each(layers: &'a Layers, root: &str) -> std::vec::IntoIter<(&'a str, Self)> {
+        let root = Key::dotted(root);
+        Vec::from_iter(layers.names(&root).map(|name| (name, Self::at(layers, root.child(name))))).into_iter()
+    }
+
+    /// Those of a list in double brackets. They are named by their numbers, and a workspace's come last.
+    pub fn listed(layers: &'a Layers, root: &str) -> Vec<Self> {
+        let mut all = Vec::from_iter(Self::each(layers, root));
+        all.sort_by_key(|(name, _)| (name.len(), *name));
+        all.into_iter().map(|(_, section)| section).collect()
+    }
+
     /// Null if it is unset and has no default.
     pub fn value(&self, name: &str) -> Value {
         let key = self.key.child(name);

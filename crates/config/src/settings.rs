@@ -136,14 +136,10 @@ impl Settings {
         files: Fingerprint,
         notices: Vec<String>,
     ) -> Result<Self, ConfigError> {
-        let section = |key| Section::at(&layers, key);
-        let limits = Section::new(&layers, "limits");
-        let root = Key::dotted("agents");
+        let (limits, skills) = (Section::new(&layers, "limits"), Section::new(&layers, "skills"));
         let agents =
-            layers.names(&root).map(|name| (name.to_owned(), agent(&section(root.child(name))))).collect();
-        let root = Key::dotted("teams");
-        let teams =
-            layers.names(&root).map(|name| (name.to_owned(), team(&section(root.child(name))))).collect();
+            Section::each(&layers, "agents").map(|(name, at)| (name.to_owned(), agent(&at))).collect();
+        let teams = Section::each(&layers, "teams").map(|(name, at)| (name.to_owned(), team(&at))).collect();
         let (safety, web) = (Safety::new(&layers, sources, home.clone())?, WebSettings::new(&layers));
         let shared = [Period::Day, Period::Month]
             .into_iter()
@@ -177,8 +173,8 @@ impl Settings {
             mcp: BTreeMap::new(),
             hooks: Vec::new(),
             skills: SkillSettings {
-                registry: section(Key::dotted("skills")).text("registry"),
-                keys: section(Key::dotted("skills")).all("keys").map(String::from).collect(),
+                registry: skills.text("registry"),
+                keys: skills.all("keys").map(String::from).collect(),
             },
             daemon: DaemonSettings::new(&layers),
             cluster: crate::ClusterSettings::new(&layers)?,
@@ -263,17 +259,12 @@ impl Settings {
     }
 
     /// The limits of a run that goes on: those it `began` with, unless a variable or a flag sets others, or
-    /// a file does once the run was stopped. Of the
-    /// guards, the stricter of then and now counts, so neither a dropped flag nor an imported session loosens one.
+    /// a file does once the run was stopped. Of the guards, the stricter of then and now counts, so neither a dropped
+    /// flag nor an imported session loosens one.
     pub fn limits_for(&self, began: Limits, was_stopped: bool) -> Limits {
-        let counts = |key| {
-            self.layers
-                .pick(&Key::dotted(key), None)
-                .is_some_and(|setting| was_stopped || setting.layer >= Layer::Variable)
-        };
-        let given = |key| {
-            self.layers.pick(&Key::dotted(key), None).is_some_and(|setting| setting.layer >= Layer::Variable)
-        };
+        let layer = |key| self.layers.pick(&Key::dotted(key), None).map(|setting| setting.layer);
+        let given = |key| layer(key) >= Some(Layer::Variable);
+        let counts = |key| given(key) || was_stopped && layer(key).is_some();
         let now = self.limits;
         Limits {
             turns: if counts("limits.turns") { now.turns } else { began.turns },

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Settings, file, keys::Key, layers::Layers, section::Section, value::provider};
+use crate::{Settings, file, layers::Layers, section::Section, value::provider};
 
 pub const MAX_KEY_BYTES: u64 = 16 << 10;
 
@@ -32,9 +32,8 @@ pub fn key_file(home: &Path, name: &str) -> PathBuf {
 impl Settings {
     /// A provider's `api_key` wins over its `key_store`.
     pub(crate) fn add_stored_keys(&mut self, layers: &Layers) {
-        let root = Key::dotted("providers");
-        for written in layers.names(&root) {
-            let (name, store) = (written.to_lowercase(), Section::at(layers, root.child(written)));
+        for (written, store) in Section::each(layers, "providers") {
+            let name = written.to_lowercase();
             if provider(&format!("{name}/model")) != Some(&name) {
                 continue;
             }

@@ -172,11 +172,8 @@ impl Settings {
             !taken
         });
         self.add_programs(programs);
-        let agents = Key::dotted("agents");
-        for name in layers.names(&agents) {
-            self.agents
-                .entry(name.into())
-                .or_insert_with(|| agent(&Section::at(&layers, agents.child(name))));
+        for (name, section) in Section::each(&layers, "agents") {
+            self.agents.entry(name.into()).or_insert_with(|| agent(&section));
         }
         Ok(())
     }

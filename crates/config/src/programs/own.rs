@@ -18,13 +18,11 @@ use crate::{
 
 /// The servers that `layer` describes. A description stands alone, so no header goes to another file's address.
 pub(crate) fn servers(layers: &Layers, layer: Layer) -> Result<BTreeMap<String, McpServer>, ConfigError> {
-    let root = Key::dotted("mcp");
-    if layers.names(&root).next().is_none() {
+    if layers.names(&Key::dotted("mcp")).next().is_none() {
         return Ok(BTreeMap::new());
     }
     let layers = layers.only(layer);
-    let described = layers.names(&root).filter_map(|name| {
-        let section = Section::at(&layers, root.child(name));
+    let described = Section::each(&layers, "mcp").filter_map(|(name, section)| {
         let origin = section.place()?;
         Some(server(&section, name, origin).map(|server| (name.to_owned(), server)))
     });
@@ -70,10 +68,7 @@ fn server(section: &Section, name: &str, origin: String) -> Result<McpServer, Co
 
 /// In the order of the layers, and then of the lines.
 pub(crate) fn hooks(layers: &Layers) -> Result<Vec<Hook>, ConfigError> {
-    let root = Key::dotted("hooks");
-    let mut names: Vec<_> = layers.names(&root).collect();
-    names.sort_by_key(|name| (name.len(), *name));
-    names.into_iter().map(|name| hook(&Section::at(layers, root.child(name)))).collect()
+    Section::listed(layers, "hooks").iter().map(hook).collect()
 }
 
 fn hook(section: &Section) -> Result<Hook, ConfigError> {

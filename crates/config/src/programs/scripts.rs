@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    fs::File,
     io::{self, Read},
     path::{Component, Path, PathBuf},
 };
@@ -176,10 +175,7 @@ pub(crate) fn line<'a>(program: &str, args: impl Iterator<Item = &'a str>) -> St
 }
 
 fn hash(path: &Path) -> io::Result<String> {
-    let mut options = File::options();
-    // Some files of /proc look regular and still block.
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
-    let (file, mut hasher) = (options.read(true).open(path)?, blake3::Hasher::new());
+    let (file, mut hasher) = (crate::file::open(path)?, blake3::Hasher::new());
     hasher.update(&file.metadata()?.len().to_le_bytes()).update_reader(file.take(MAX_HASHED))?;
     Ok(hasher.finalize().to_string())
 }
