@@ -8,7 +8,10 @@ use pawl_core::{
 };
 use pawl_engine::now;
 
-use crate::{Error, ErrorKind, Pawl, SessionId, run::random_id};
+use crate::{
+    Error, ErrorKind, Pawl, SessionId,
+    random::{random_id, random_secret},
+};
 
 const CODE_LASTS: SignedDuration = SignedDuration::from_mins(10);
 const MAX_KEYS: usize = 10_000;
@@ -72,8 +75,10 @@ impl Pawl {
             return Err(Error::usage(format!("there are {MAX_KEYS} keys and codes already; revoke some")));
         }
         let secret = match key.is_code() {
-            true => Vec::from_iter([random(4)?, random(4)?, random(4)?]).join("-").to_uppercase(),
-            false => format!("{KEY_START}{}", random(40)?),
+            true => Vec::from_iter([random_secret(4)?, random_secret(4)?, random_secret(4)?])
+                .join("-")
+                .to_uppercase(),
+            false => format!("{KEY_START}{}", random_secret(40)?),
         };
         self.change_access(Change::Issued { key: key.clone(), hash: Access::hash(&plain(&secret)), redeems })
             .await?;
@@ -126,13 +131,4 @@ fn blank(principal: &str, role: Role, expires: Option<Timestamp>) -> Key {
 /// A secret as it is hashed. People type codes, in any letter case and with or without their dashes.
 pub(crate) fn plain(secret: &str) -> String {
     secret.to_lowercase().replace(['-', ' '], "")
-}
-
-/// Five bits from the operating system for each character.
-pub(crate) fn random(length: usize) -> Result<String, Error> {
-    let mut bytes = vec![0; length];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        Error::new(ErrorKind::Server, format!("the system gives no random numbers: {error}"))
-    })?;
-    Ok(bytes.into_iter().map(|byte| char::from(crate::run::ALPHABET[usize::from(byte % 32)])).collect())
 }

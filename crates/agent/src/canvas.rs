@@ -16,7 +16,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, ErrorKind, Pawl, SessionId, access::random, inbox::Submission, run::random_id};
+use crate::{
+    Error, ErrorKind, Pawl, SessionId,
+    inbox::Submission,
+    random::{random_id, random_secret},
+};
 
 const MAX_SHARE_MINUTES: u32 = 24 * 60;
 const MAX_SHARES: usize = 1000;
@@ -182,7 +186,7 @@ impl Pawl {
             interactive,
             expires: now().checked_add(SignedDuration::from_mins(minutes.into())).map_err(Error::usage)?,
         };
-        let token = random(40)?;
+        let token = random_secret(40)?;
         self.change_access(Change::Shared { share: share.clone(), hash: Access::hash(&token) }).await?;
         Ok((share, token))
     }

@@ -2,7 +2,7 @@
 
 use std::{
     os::unix::fs::PermissionsExt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use pawl_config::{ModelSettings, StoredKey, key_file};
@@ -15,7 +15,7 @@ use pawl_core::{
 use pawl_mcp::State;
 use serde::Serialize;
 
-use crate::{Builder, Error, ErrorKind, Host, Pawl};
+use crate::{Builder, Error, ErrorKind, Host, Pawl, lock};
 
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -62,7 +62,7 @@ struct Notices(Mutex<Vec<String>>);
 
 impl Host for Notices {
     fn notice(&self, text: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text.into());
+        lock(&self.0).push(text.into());
     }
 }
 
@@ -92,7 +92,7 @@ impl Report<'_> {
     }
 
     fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut self.notices.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.notices.0))
     }
 
     fn warn_of_notices(&mut self, mend: &str) {

@@ -13,7 +13,8 @@ use crate::{
     Error, ErrorKind, Pawl, Prepared, SessionId, Task, Workflow,
     attachments::{self, Attached},
     pawl::refuse_child,
-    run::{check_prompt, check_size, random_id},
+    random::{random_id, random_session},
+    run::{check_prompt, check_schema, check_size},
     task::{Way, What},
 };
 
@@ -39,7 +40,7 @@ pub struct Submission {
 impl Submission {
     /// In a new session, unless one is named.
     pub fn new(session: Option<SessionId>, text: String) -> Result<Self, Error> {
-        let session = session.map_or_else(|| random_id(10).parse().map_err(Error::usage), Ok)?;
+        let session = session.unwrap_or_else(random_session);
         let (attachments, steers, manner, orders, relayed, deliveries, with) = Default::default();
         Ok(Self {
             id: random_id(16),
@@ -85,7 +86,7 @@ impl Pawl {
         refuse_child(&session.as_str().parse().map_err(Error::usage)?)?;
         let has_files = orders.chat.as_ref().is_some_and(|arrival| !arrival.files.is_empty());
         if orders.workflow.is_some() || has_files { check_size(&text) } else { check_prompt(&text) }?;
-        orders.schema.iter().try_for_each(crate::run::check_schema)?;
+        orders.schema.iter().try_for_each(check_schema)?;
         let journal = self.journal().await?;
         let inbox = read_inbox(&*journal, &session).await?;
         if inbox.waiting().count() >= MAX_QUEUED {

@@ -18,6 +18,7 @@ mod access;
 mod approvals;
 mod attachments;
 mod audit;
+mod builder;
 mod canvas;
 mod catalog;
 mod chat;
@@ -34,6 +35,7 @@ pub mod describe;
 mod doctor;
 mod embedder;
 mod error;
+mod firing;
 mod follow;
 mod guard;
 mod heartbeat;
@@ -57,6 +59,7 @@ mod offer;
 mod pawl;
 mod prepared;
 mod prompt;
+mod random;
 mod recall;
 mod remote;
 mod results;
@@ -101,6 +104,7 @@ pub use pawl_flow::{Flaw, Flaws, Goal, Step, Workflow};
 
 pub use self::{
     approvals::OpenApproval,
+    builder::Builder,
     chat::Pairing,
     error::Error,
     host::Host,
@@ -110,7 +114,7 @@ pub use self::{
         parts::Plugin,
         serving::Serving,
     },
-    pawl::{Builder, Pawl},
+    pawl::Pawl,
     prepared::Prepared,
     standing::Halted,
     task::{RunResult, Task},

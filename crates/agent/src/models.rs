@@ -1,15 +1,12 @@
 //! Finds the models that the settings mean, or one to use when they name none.
 
-use std::{
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use pawl_config::{AgentSettings, ModelSettings, Settings, StoredKey};
 use pawl_core::{budget::Measure, model::Model};
 use pawl_engine::{Chain, Route};
 
-use crate::{Error, Pawl, catalog::facts, keyring::Keyring};
+use crate::{Error, Pawl, catalog::facts, keyring::Keyring, lock};
 
 const MAX_OPEN: usize = 32;
 
@@ -66,8 +63,7 @@ impl Pawl {
         };
         let provider = provider_of(model.id());
         let rate = all.providers.get(&provider).and_then(|row| row.requests_per_minute);
-        let health =
-            self.health.lock().unwrap_or_else(PoisonError::into_inner).entry(provider).or_default().clone();
+        let health = lock(&self.health).entry(provider).or_default().clone();
         health.limit(rate);
         Ok(Route { facts: facts(all, chosen.context_tokens, model.id()), model, health })
     }

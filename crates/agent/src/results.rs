@@ -5,7 +5,6 @@ use pawl_core::{
     journal::{RunEntry, RunFilter},
     text::one_line,
 };
-use pawl_engine::read_state;
 
 use crate::{Error, ErrorKind, Pawl, RunResult, SessionId};
 
@@ -31,13 +30,10 @@ impl Pawl {
     /// Who began the session, or has input waiting to. `None` if there is no such session.
     #[doc(hidden)]
     pub async fn owner_of(&self, session: &SessionId) -> Result<Option<String>, Error> {
-        match self.session(session).await {
-            Ok(row) => Ok(Some(row.principal)),
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            Err(_) => {
-                Ok(self.store().await?.runs(RunFilter::In(session)).await?.pop().map(|run| run.principal))
-            }
-        }
+        Ok(match self.find_session(session).await? {
+            Some(row) => Some(row.principal),
+            None => self.store().await?.runs(RunFilter::In(session)).await?.pop().map(|run| run.principal),
+        })
     }
 
     /// How the run ended, or how it stands.
@@ -59,7 +55,7 @@ impl Pawl {
             {
                 outcome
             }
-            (Some(_), _) => match read_state(&*journal, &session).await?.run().filter(|run| run.id() == id) {
+            (Some(_), _) => match self.state_of(&session).await?.run().filter(|run| run.id() == id) {
                 Some(run) => run.outcome(),
                 // It may have ended, and the next begun, since it was looked up.
                 None if self.run_entry(&id).await?.ended != ended => return Box::pin(self.result(&id)).await,
@@ -73,7 +69,7 @@ impl Pawl {
 
     /// What that run had read that may be an attacker's words. Where that can no longer be told, it counts as tainted.
     pub(crate) async fn taint_of(&self, session: &SessionId, run: &str) -> Result<Option<String>, Error> {
-        let state = read_state(&*self.journal().await?, session).await?;
+        let state = self.state_of(session).await?;
         let is_known = state.run().is_some_and(|latest| latest.id() == run || latest.is_direct());
         Ok(if is_known { state.taint().any_source() } else { Some(format!("session {session}")) })
     }

@@ -114,15 +114,6 @@ impl Pawl {
 
 #[doc(hidden)]
 impl Rewind {
-    pub fn restoration(&self) -> &Restoration {
-        &self.restoration
-    }
-
-    /// What can't be undone, or not exactly.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
-    }
-
     pub fn report(&self) -> RewindReport {
         let Restoration { files, forced, conflicts, .. } = &self.restoration;
         let explain = |Conflict { path, reason }: &Conflict| InTheWay {

@@ -15,8 +15,12 @@ use pawl_engine::{Tape, UNTRUSTED, Work};
 use serde_json::Value;
 
 use crate::{
-    Error, Pawl, Prepared, RunResult, Task, attachments, inbox::Submission, prepared::Plan,
-    skills::Expansion, task::What,
+    Error, Pawl, Prepared, RunResult, Task, attachments,
+    inbox::Submission,
+    prepared::Plan,
+    random::{random_id, random_session},
+    skills::Expansion,
+    task::What,
 };
 
 impl Pawl {
@@ -29,10 +33,7 @@ impl Pawl {
     pub async fn prepare(&self, task: Task) -> Result<Prepared, Error> {
         self.check_switch().await?;
         task.schema.iter().try_for_each(check_schema)?;
-        let session = match task.session.clone() {
-            Some(id) => id,
-            None => random_id(10).parse().map_err(Error::usage)?,
-        };
+        let session = task.session.clone().unwrap_or_else(random_session);
         if let Some(remote) = &self.remote {
             let after = remote.last(&session).await?.map_or(0, |last| last.seq);
             let run = remote.send(&Submission::of_task(task, session.clone())?).await?;
@@ -196,14 +197,4 @@ pub(crate) fn check_size(text: &str) -> Result<(), Error> {
         )));
     }
     Ok(())
-}
-
-/// Lower-case letters and digits, less those that are easily confused.
-pub(crate) const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-
-pub(crate) fn random_id(length: usize) -> String {
-    use std::hash::{BuildHasher, RandomState};
-    // `RandomState` is keyed by the operating system, so processes that start together still differ.
-    let mut random = fastrand::Rng::with_seed(RandomState::new().hash_one(()));
-    (0..length).map(|_| char::from(ALPHABET[random.usize(..ALPHABET.len())])).collect()
 }

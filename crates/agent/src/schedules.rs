@@ -1,23 +1,21 @@
-//! Adding and listing schedules, and firing one: its input, its deliveries and its bookmark go to disk together.
+//! Adding, checking and listing schedules, and what came of their firings.
 
 use std::collections::BTreeMap;
 
-use jiff::{Timestamp, tz::Offset};
+use jiff::Timestamp;
 use pawl_config::Settings;
 use pawl_core::{
-    access::{OWNER, Role},
-    event::{Caller, Event, Record, Relayed, Status},
-    inbox::{Manner, Orders},
-    journal::Durability,
+    access::OWNER,
+    event::{Event, Record, Status},
     outbox::{Delivery, Fate},
-    schedule::{Added, Bookmark, Fired, Firing, HEARTBEAT, Schedule, Target},
+    schedule::{Added, Fired, Firing, HEARTBEAT, Schedule, Target},
 };
 use pawl_engine::now;
 use pawl_schedule::{Book, Hours, Listed, Origin, check_name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Error, ErrorKind, Pawl, Prepared, SessionId, inbox::Submission, toolset::misspelled};
+use crate::{Error, Pawl, SessionId, toolset::misspelled};
 
 /// How many of the outbox's latest events are searched for what became of deliveries.
 const RECENT_DELIVERIES: u64 = 5000;
@@ -205,10 +203,8 @@ impl Pawl {
 
     /// By run, and then by id.
     async fn recent_deliveries(&self) -> Result<BTreeMap<String, BTreeMap<String, DeliveryInfo>>, Error> {
-        let (journal, stream) = (self.journal().await?, SessionId::of_outbox());
-        let from = journal.last(&stream).await?.map_or(0, |last| last.seq.saturating_sub(RECENT_DELIVERIES));
         let (mut by_id, mut by_run) = (BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
-        for record in journal.read(&stream, from, usize::MAX).await? {
+        for record in self.tail(&SessionId::of_outbox(), RECENT_DELIVERIES).await? {
             if let Event::DeliveryQueued { delivery, .. } = record.event {
                 let Delivery { id, of, to, .. } = *delivery;
                 by_id.insert(id, (of, DeliveryInfo { to: Target::shown(&to), fate: None, error: None }));
@@ -220,94 +216,6 @@ impl Pawl {
         }
         by_id.into_iter().for_each(|(id, (run, info))| drop(by_run.entry(run).or_default().insert(id, info)));
         Ok(by_run)
-    }
-
-    /// Fires a schedule now, besides its times, and gives the run.
-    #[doc(hidden)]
-    pub async fn fire_now(&self, name: &str, principal: Option<&str>) -> Result<String, Error> {
-        self.check_switch().await?;
-        let listed = self.book().await?.find(name, principal).await?;
-        let why = match self.fire(&listed, true).await? {
-            Some(Firing { outcome: Fired::Started, mark: Bookmark { latest: Some(run), .. }, .. }) => {
-                return Ok(run);
-            }
-            Some(Firing { outcome: Fired::Quiet, .. }) => {
-                "HEARTBEAT.md is empty, or the check reports nothing new"
-            }
-            Some(Firing { outcome: Fired::Overlapped, .. }) => "its last run has not ended",
-            Some(_) | None => "its principal has no key any more with which to run it",
-        };
-        Err(Error::new(ErrorKind::Refusal, format!("`{name}` did not run: {why}")))
-    }
-
-    /// Prepares to follow a queued run, or with no daemon, to drive it.
-    #[doc(hidden)]
-    pub async fn see_through(&self, run: &str) -> Result<Prepared, Error> {
-        let session = self.run_entry(run).await?.session;
-        let own = if self.has_daemon().await? { None } else { self.prepare_queued(&session, run).await? };
-        match own {
-            Some(prepared) => Ok(prepared),
-            None => self.attach(run).await,
-        }
-    }
-
-    /// Deals with the times that have passed. `None` if there are none.
-    pub(crate) async fn fire(&self, listed: &Listed, by_hand: bool) -> Result<Option<Firing>, Error> {
-        let (journal, stream, time) = (self.journal().await?, SessionId::of_firings(&listed.name), now());
-        let busy = |_| Error::new(ErrorKind::Busy, format!("`{}` is being fired; try again", listed.name));
-        let _turn = journal.lease(&stream).await.map_err(busy)?;
-        let (timing, (mut mark, is_known)) =
-            (listed.timing().map_err(Error::usage)?, listed.bookmark(&*journal, time).await?);
-        let due = timing.due(mark.through, time, listed.schedule.missed).filter(|_| !by_hand);
-        mark.through = due.map_or(mark.through, |due| due.through);
-        let mut firing = Firing { outcome: Fired::Refused, due: due.map(|due| due.time), mark };
-        let record = |firing: &Firing| Record::shared(stream.clone(), now(), Event::Fired(firing.clone()));
-        let device = if by_hand { self.caller.device.clone() } else { "schedule".into() };
-        let pawl = self.acting_as(Caller { principal: listed.principal.clone(), device });
-        firing.outcome = match due {
-            None if !by_hand && is_known => return Ok(None),
-            None if !by_hand => Fired::Armed,
-            Some(due) if !due.runs => Fired::Missed,
-            _ if self.is_under_way(firing.mark.latest.as_deref()).await? => Fired::Overlapped,
-            _ if self.role_of(&listed.principal).await? < Some(Role::Operator) => Fired::Refused,
-            _ => {
-                let mut work = submission(
-                    "cron",
-                    (&listed.name, &listed.principal),
-                    &listed.schedule,
-                    listed.taint.clone(),
-                )?;
-                let mut started = Firing { outcome: Fired::Started, ..firing.clone() };
-                if listed.name == HEARTBEAT
-                    && !pawl.beat(&mut work, &mut started.mark, timing.zone(), by_hand).await?
-                {
-                    if started.mark.latest.is_none() {
-                        firing.mark = started.mark;
-                    }
-                    Fired::Quiet
-                } else {
-                    started.mark.latest = Some(work.id.clone());
-                    work.with.push(record(&started));
-                    match pawl.enqueue(work).await {
-                        Ok(_) => return Ok(Some(started)),
-                        Err(error) if by_hand || error.kind() == ErrorKind::Store => return Err(error),
-                        Err(error) => {
-                            self.host.notice(&format!("schedule `{}` did not run: {error}", listed.name))
-                        }
-                    }
-                    Fired::Refused
-                }
-            }
-        };
-        journal.append(&[record(&firing)], Durability::Synced).await?;
-        Ok(Some(firing))
-    }
-
-    async fn is_under_way(&self, run: Option<&str>) -> Result<bool, Error> {
-        match self.result(run.unwrap_or_default()).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            result => Ok(!result?.outcome.status.is_final()),
-        }
     }
 }
 
@@ -332,35 +240,4 @@ fn fixed(settings: &Settings) -> impl Iterator<Item = (Listed, &str)> {
         .iter()
         .map(move |(name, (schedule, place))| (own(name, schedule.clone()), place.as_str()));
     named.chain(heartbeat)
-}
-
-/// A run of a schedule or a webhook. Each has a session for each month, in which every run starts afresh.
-pub(crate) fn submission(
-    kind: &str,
-    (name, principal): (&str, &str),
-    work: &Schedule,
-    taint: Option<String>,
-) -> Result<Submission, Error> {
-    let whose = if principal == OWNER { String::new() } else { format!("@{principal}") };
-    let session = format!("{kind}:{name}{whose}:{}", Offset::UTC.to_datetime(now()).strftime("%Y-%m"));
-    let from = format!("{} {name}", if kind == "cron" { "schedule" } else { "webhook" });
-    let blank = Submission::new(Some(session.parse().map_err(Error::usage)?), work.prompt.clone())?;
-    let delivery = |to: &String| Delivery { from: from.clone(), to: to.clone(), ..Delivery::default() };
-    Ok(Submission {
-        manner: Manner {
-            agent: Some(work.agent.clone().unwrap_or_else(|| "default".into())),
-            ..Manner::default()
-        },
-        orders: Orders {
-            unattended: true,
-            workflow: work.workflow.clone(),
-            schema: None,
-            allow: work.allow.clone(),
-            afresh: true,
-            chat: None,
-        },
-        deliveries: work.deliver.iter().map(delivery).collect(),
-        relayed: taint.map(|taint| Relayed { from, taint: Some(taint) }),
-        ..blank
-    })
 }

@@ -3,11 +3,12 @@
 use pawl_config::AgentSettings;
 use pawl_core::{
     CancellationToken,
-    event::{Event, Record},
+    event::{Event, Record, RunStart},
     id::{BlobId, SessionId},
     journal::{Content, SessionFilter, SessionSummary},
     toolbox::Toolbox,
 };
+use pawl_engine::{Engine, Tape};
 
 use crate::{Error, ErrorKind, Pawl, chores::Chore, pawl::refuse_child};
 
@@ -20,8 +21,12 @@ impl Pawl {
 
     #[doc(hidden)]
     pub async fn session(&self, id: &SessionId) -> Result<SessionSummary, Error> {
+        self.find_session(id).await?.ok_or_else(|| Error::no_session(id))
+    }
+
+    pub(crate) async fn find_session(&self, id: &SessionId) -> Result<Option<SessionSummary>, Error> {
         let filter = SessionFilter { id: Some(id.clone()), ..SessionFilter::default() };
-        self.find_sessions(filter).await?.pop().ok_or_else(|| Error::no_session(id))
+        Ok(self.find_sessions(filter).await?.pop())
     }
 
     /// The conversation that was last used in the workspace of this agent, or of the default one.
@@ -64,6 +69,12 @@ impl Pawl {
         Ok(self.journal().await?.read(id, after, limit).await?)
     }
 
+    /// The last `count` events of a stream that is no session.
+    pub(crate) async fn tail(&self, stream: &SessionId, count: u64) -> Result<Vec<Record>, Error> {
+        let Some(last) = self.journal().await?.last(stream).await? else { return Ok(Vec::new()) };
+        self.events_after(stream, last.seq.saturating_sub(count), usize::MAX).await
+    }
+
     /// One that this session holds.
     #[doc(hidden)]
     pub async fn blob(&self, session: &SessionId, id: &BlobId) -> Result<Content, Error> {
@@ -99,24 +110,12 @@ impl Pawl {
     /// Has the session's model sum up its older messages now. Gives the estimated tokens of a request before and after.
     #[doc(hidden)]
     pub async fn compact(&self, id: &SessionId) -> Result<(u64, u64), Error> {
-        self.check_switch().await?;
-        let mut tape = self.existing_tape(id).await?;
-        if tape.state().open_run().is_some() {
-            return Err(Error::new(
-                ErrorKind::Busy,
-                format!("session {id} has an unfinished run; resume or stop it first"),
-            ));
-        }
+        let mut tape = self.tape_at_rest(id).await?;
         let before = tape.state().transcript().tokens();
         let Some(start) = tape.state().run().map(|run| run.start().clone()) else {
             return Ok((before, before));
         };
-        let settings = self.settings_in(&start.workspace).await?;
-        let model = Some(start.model).filter(|model| !model.is_empty());
-        let mut engine = self.engine(&settings, &start.workspace, Toolbox::default()).await?;
-        engine.models = self
-            .chain(&settings, &settings.model_for(&AgentSettings { model, ..Default::default() }))
-            .await?;
+        let engine = self.engine_after(start).await?;
         if let Some(why) = engine.compact(&mut tape, &CancellationToken::new(), &mut |_| {}).await? {
             return Err(Error::new(
                 ErrorKind::Server,
@@ -124,6 +123,27 @@ impl Pawl {
             ));
         }
         Ok((before, tape.state().transcript().tokens()))
+    }
+
+    /// Takes the lease of a session that a model is to be asked about, between two of its runs.
+    pub(crate) async fn tape_at_rest(&self, id: &SessionId) -> Result<Tape, Error> {
+        self.check_switch().await?;
+        let tape = self.existing_tape(id).await?;
+        if tape.state().open_run().is_some() {
+            let why = format!("session {id} has an unfinished run; resume or stop it first");
+            return Err(Error::new(ErrorKind::Busy, why));
+        }
+        Ok(tape)
+    }
+
+    /// With the workspace and the model of this run, and no tools.
+    pub(crate) async fn engine_after(&self, start: RunStart) -> Result<Engine, Error> {
+        let settings = self.settings_in(&start.workspace).await?;
+        let model = Some(start.model).filter(|model| !model.is_empty());
+        let chosen = settings.model_for(&AgentSettings { model, ..Default::default() });
+        let mut engine = self.engine(&settings, &start.workspace, Toolbox::default()).await?;
+        engine.models = self.chain(&settings, &chosen).await?;
+        Ok(engine)
     }
 
     /// Ends the session's commands and removes its text, and its sub-agents', from every file under the home folder.

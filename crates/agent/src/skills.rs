@@ -10,7 +10,7 @@ mod subagents;
 use std::{
     collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use pawl_config::{Settings, Sources};
@@ -19,7 +19,7 @@ use pawl_skills::{Catalog, Keeper, Places, SkillShelf};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::slash::{Expansion, fetch_wants};
-use crate::{Error, Pawl};
+use crate::{Error, Pawl, lock};
 
 /// What surfaces need to name.
 pub mod surface {
@@ -39,7 +39,7 @@ pub(crate) struct Skills {
 
 impl Skills {
     fn catalogs(&self) -> MutexGuard<'_, HashMap<PathBuf, Arc<Catalog>>> {
-        self.catalogs.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.catalogs)
     }
 
     /// Empty for a workspace that has had no toolbox.

@@ -11,7 +11,7 @@ use pawl_core::{
 };
 use serde_json::json;
 
-use crate::{Error, ErrorKind, Pawl, run::random_id};
+use crate::{Error, ErrorKind, Pawl, random::random_session};
 
 /// A local server may have to load its model first.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,7 +32,7 @@ impl Pawl {
         };
         let request = Request {
             purpose: "trial",
-            session: &random_id(10).parse().map_err(Error::usage)?,
+            session: &random_session(),
             system: "This is a test of the connection.",
             tools: &[tool],
             messages: &[Message::User { text: "Reply with the word ok.".into(), attachments: Vec::new() }],

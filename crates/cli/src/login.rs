@@ -12,11 +12,8 @@ pub enum Account {
 }
 
 pub async fn log_in(pawl: &Pawl, account: Account) -> Result<(), Error> {
-    let show = |address: &str| {
-        terminal::say(&format!("To log in, open this address in a browser on this machine:\n{address}"))
-    };
     match account {
-        Account::Google => output::line(&pawl.log_in_to_google(show).await?),
+        Account::Google => output::line(&pawl.log_in_to_google(show_address).await?),
     }
 }
 
@@ -24,4 +21,8 @@ pub async fn log_out(pawl: &Pawl, account: Account) -> Result<(), Error> {
     match account {
         Account::Google => output::line(&pawl.log_out_of_google().await?),
     }
+}
+
+pub fn show_address(address: &str) {
+    terminal::say(&format!("To log in, open this address in a browser on this machine:\n{address}"));
 }

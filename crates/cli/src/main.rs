@@ -13,6 +13,7 @@ mod examples;
 mod flow;
 mod import;
 mod init;
+mod input;
 mod keys;
 mod knowledge;
 mod lines;

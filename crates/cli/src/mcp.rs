@@ -12,7 +12,9 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, ListFormat},
-    lists, open, open_anyway, output, terminal,
+    lists,
+    login::show_address,
+    open, open_anyway, output, terminal,
 };
 
 #[derive(Subcommand)]
@@ -214,10 +216,7 @@ async fn show(pawl: &Pawl, name: &str, format: Format) -> Result<(), Error> {
 }
 
 async fn login(pawl: &Pawl, name: &str, client_credentials: bool) -> Result<(), Error> {
-    let show = |address: &str| {
-        terminal::say(&format!("To log in, open this address in a browser on this machine:\n{address}"))
-    };
-    let how = if client_credentials { Login::ClientCredentials } else { Login::Browser(&show) };
+    let how = if client_credentials { Login::ClientCredentials } else { Login::Browser(&show_address) };
     pawl.mcp_server(name).await?.login(how).await?;
     output::line(&format!("logged in to `{name}`"))
 }

@@ -16,7 +16,7 @@ pub struct ServeArgs {
 }
 
 /// The terminal, if there is one, is the client's, so nobody is asked on it.
-pub struct Unattended;
+struct Unattended;
 
 impl Host for Unattended {
     fn notice(&self, text: &str) {

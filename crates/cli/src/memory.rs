@@ -1,10 +1,6 @@
 //! `pawl memory`.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use jiff::{civil::Date, tz::TimeZone};
@@ -19,7 +15,7 @@ use pawl_agent::{
 
 use crate::{
     args::{Format, ListFormat},
-    lists, output, terminal,
+    input, lists, output, terminal,
 };
 
 #[derive(Subcommand)]
@@ -144,7 +140,9 @@ pub async fn dispatch(pawl: &Pawl, command: MemoryCommand) -> Result<(), Error> 
         }
         MemoryCommand::Export(view) => output::text(&library.export(&view.scope(pawl)?).await?),
         MemoryCommand::Import { file, audience: Audience { agent, global }, format } => {
-            let done = library.import(&pawl.scope(agent, global)?, &decode(&read(&file)?)).await?;
+            let scope = pawl.scope(agent, global)?;
+            let list = input::read(&file, 64 << 20, "is over 64 MiB; split it")?;
+            let done = library.import(&scope, &decode(&list)).await?;
             for line in &done.outdated {
                 terminal::say(&format!(
                     "pawl: left out line {line}, as that memory was forgotten or corrected after the export; \
@@ -180,15 +178,4 @@ fn print(notes: &[Note], format: Format) -> Result<(), Error> {
         let written = zone.to_datetime(note.written).date().to_string();
         [note.id.clone(), written, audience(&note.scope, note.taint.as_ref()), one_line(&note.text, 200)]
     })
-}
-
-fn read(file: &Path) -> Result<Vec<u8>, Error> {
-    const MAX_MIB: u64 = 64;
-    let source = File::open(if file == "-" { Path::new("/dev/stdin") } else { file });
-    let mut bytes = Vec::new();
-    match source.and_then(|source| source.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MAX_MIB << 20 => Ok(bytes),
-        Ok(_) => Err(Error::usage(format!("{} is over {MAX_MIB} MiB; split it", file.display()))),
-        Err(error) => Err(Error::usage(format!("can't read {}: {error}", file.display()))),
-    }
 }

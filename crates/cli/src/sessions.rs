@@ -1,12 +1,10 @@
 //! `pawl sessions`.
 
-use std::{fs::File, io::Read, path::Path};
-
 use pawl_agent::{Error, Pawl, SessionId, describe, internal::text};
 
 use crate::{
     args::{ExportFormat, Format, ListFormat, SessionsCommand},
-    lists, markdown, output, terminal,
+    input, lists, markdown, output, terminal,
 };
 
 pub async fn dispatch(pawl: &Pawl, command: SessionsCommand) -> Result<(), Error> {
@@ -52,7 +50,9 @@ pub async fn dispatch(pawl: &Pawl, command: SessionsCommand) -> Result<(), Error
             output::line(&markdown::document(&pawl.events(&id).await?))
         }
         SessionsCommand::Import { file, new } => {
-            let id = pawl.import(&text::decode(&read_export(&file)?), new).await?;
+            let export =
+                input::read(&file, 2 << 30, "is over 2 GiB; move such a session with `pawl backup`")?;
+            let id = pawl.import(&text::decode(&export), new).await?;
             output::line(&format!("imported {id}"))
         }
         SessionsCommand::Delete { id, yes } => {
@@ -89,19 +89,5 @@ async fn show(pawl: &Pawl, id: &SessionId, format: Format) -> Result<(), Error> 
             records.iter().filter_map(describe::entry).try_for_each(|entry| output::line(&entry))
         }
         ListFormat::Json => output::json(&records),
-    }
-}
-
-fn read_export(file: &Path) -> Result<Vec<u8>, Error> {
-    const MAX_GIB: u64 = 2;
-    let source = File::open(if file == "-" { Path::new("/dev/stdin") } else { file });
-    let mut bytes = Vec::new();
-    match source.and_then(|source| source.take((MAX_GIB << 30) + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= MAX_GIB << 30 => Ok(bytes),
-        Ok(_) => Err(Error::usage(format!(
-            "{} is over {MAX_GIB} GiB; move such a session with `pawl backup`",
-            file.display()
-        ))),
-        Err(error) => Err(Error::usage(format!("can't read {}: {error}", file.display()))),
     }
 }

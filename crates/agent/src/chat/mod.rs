@@ -8,7 +8,7 @@ mod post;
 pub(crate) mod route;
 mod setup;
 
-pub(crate) use self::post::words;
+pub(crate) use self::post::{RECENT, words};
 pub use self::{
     contacts::{Contact, Pairing},
     setup::{ChannelInfo, Checked, GUIDES, is_secret},

@@ -8,10 +8,10 @@ use pawl_core::{
 };
 use pawl_engine::now;
 
-use crate::{Error, Pawl, SessionId, run::random_id};
+use crate::{Error, Pawl, SessionId, random::random_id};
 
 /// How far back a stream is searched for what may come twice.
-const RECENT: u64 = 256;
+pub(crate) const RECENT: u64 = 256;
 
 /// Words of pawl's own.
 pub(crate) fn words(to: String, text: impl Into<String>) -> Delivery {
@@ -48,7 +48,7 @@ impl Pawl {
         let Some(id) = deliveries.first().map(|first| first.id.clone()) else { return Ok(()) };
         let is_it =
             |record: &Record| matches!(News::of(record), Some(News::Posted { id: known }) if *known == id);
-        if self.recent(&told(session)).await?.iter().any(is_it) {
+        if self.tail(&told(session), RECENT).await?.iter().any(is_it) {
             return Ok(());
         }
         let mut records = vec![News::Posted { id }.to(told(session), now())];
@@ -56,12 +56,6 @@ impl Pawl {
             records.push(self.to_outbox(delivery).await?);
         }
         Ok(self.journal().await?.append(&records, Durability::Synced).await?)
-    }
-
-    /// The end of a stream that is no session.
-    pub(crate) async fn recent(&self, stream: &SessionId) -> Result<Vec<Record>, Error> {
-        let Some(last) = self.journal().await?.last(stream).await? else { return Ok(Vec::new()) };
-        self.events_after(stream, last.seq.saturating_sub(RECENT), usize::MAX).await
     }
 
     pub(crate) async fn last_news(&self, stream: &SessionId) -> Result<Option<News>, Error> {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::contacts::known;
-use crate::{Error, ErrorKind, Pawl, SessionId, run::random_id, toolset::check_names};
+use crate::{Error, ErrorKind, Pawl, SessionId, random::random_id, toolset::check_names};
 
 /// For each service, how to begin.
 pub const GUIDES: [(&str, &str); 4] = [

@@ -1,7 +1,7 @@
 //! The line between a conversation's runs and its surface: happenings go out, answers come in.
 
 use std::sync::{
-    Mutex, OnceLock, PoisonError,
+    Mutex, OnceLock,
     atomic::{AtomicU64, Ordering},
 };
 
@@ -14,7 +14,7 @@ use pawl_engine::Update;
 use tokio::sync::{Notify, mpsc::UnboundedSender};
 
 use super::{Download, Happening, State};
-use crate::Host;
+use crate::{Host, lock};
 
 pub(super) struct Line {
     out: UnboundedSender<Happening>,
@@ -37,12 +37,12 @@ impl<T> Slot<T> {
     }
 
     pub fn put(&self, value: T) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+        *lock(&self.0) = Some(value);
         self.1.notify_one();
     }
 
     pub fn take(&self) -> Option<T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.0).take()
     }
 }
 
@@ -60,7 +60,7 @@ impl Line {
     /// Tells the surface if anything changed.
     pub fn change(&self, change: impl FnOnce(&mut State)) {
         let Some(state) = self.state.get() else { return };
-        let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(state);
         let before = state.clone();
         change(&mut state);
         if *state != before {

@@ -30,7 +30,7 @@ use self::{
 };
 use crate::{
     Builder, Error, ErrorKind, Host, Pawl, SessionId, Task, attachments::Attached, inbox::Submission, lock,
-    run::random_id,
+    random::random_session,
 };
 
 /// How far back a session that is opened is searched for its to-do list and its latest message.
@@ -83,7 +83,7 @@ impl Builder {
         let builder = self.host(line.clone());
         let pawl = attended(&builder).await?;
         let state = State {
-            session: new_id()?,
+            session: random_session(),
             workspace: pawl.sources.directory.clone(),
             trusted: false,
             agent: "default".into(),
@@ -302,7 +302,7 @@ impl Conversation {
         {
             agent = known.agent;
         }
-        let session = session.map_or_else(new_id, Ok)?;
+        let session = session.unwrap_or_else(random_session);
         let recent = pawl.recent_events(&session, RECENT_EVENTS).await?;
         if session != self.state().session {
             self.restore(&session, &recent).await?;
@@ -364,8 +364,4 @@ async fn content(pawl: &Pawl, blob: &BlobId) -> Result<Vec<u8>, Error> {
     let (mut stored, mut bytes) = (pawl.journal().await?.open(blob).await?, Vec::new());
     stored.read_to_end(&mut bytes).map_err(|error| Error::new(ErrorKind::Server, error))?;
     Ok(bytes)
-}
-
-fn new_id() -> Result<SessionId, Error> {
-    random_id(10).parse().map_err(Error::usage)
 }

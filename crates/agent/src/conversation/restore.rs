@@ -7,7 +7,6 @@ use pawl_core::{
     inbox::Manner,
     machine::Run,
 };
-use pawl_engine::read_state;
 
 use super::{Conversation, Mode, state::manner_of};
 use crate::{Error, SessionId};
@@ -18,7 +17,7 @@ impl Conversation {
         let pawl = self.pawl();
         let manner = match pawl.queued(session).await?.pop() {
             Some(queued) => Some(queued.manner),
-            None => latest_manner(recent, read_state(&*pawl.journal().await?, session).await?.run()),
+            None => latest_manner(recent, pawl.state_of(session).await?.run()),
         };
         let Some(manner) = manner else { return Ok(()) };
         let mut choices = self.choices();

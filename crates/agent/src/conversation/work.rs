@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering;
 
 use pawl_core::{CancellationToken, commands::Protection, event::Status, text::one_line};
-use pawl_engine::read_state;
 use serde_json::json;
 use tokio::task::AbortHandle;
 
@@ -149,7 +148,7 @@ impl Conversation {
     /// Reads the session afresh.
     pub(super) async fn refresh(&self) -> Result<(), Error> {
         let (pawl, id) = (self.pawl(), self.state().session);
-        let (session, queued) = (read_state(&*pawl.journal().await?, &id).await?, pawl.queued(&id).await?);
+        let (session, queued) = (pawl.state_of(&id).await?, pawl.queued(&id).await?);
         self.choices().open = session.resumable_run().map(|run| run.asking().open().cloned());
         let manner = session.resumable_run().and_then(|run| manner_of(run.start(), run.is_planning()));
         self.0.line.change(|state| {

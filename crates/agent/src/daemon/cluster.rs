@@ -11,7 +11,7 @@ use std::{
 
 use pawl_config::{ClusterSettings, DEFAULT_QUEUE};
 use pawl_core::{BoxFuture, journal::StoreError, machine::Run};
-use pawl_engine::{now, read_state};
+use pawl_engine::now;
 use serde::{Deserialize, Serialize};
 use tokio::{
     sync::{Notify, Semaphore},
@@ -21,7 +21,7 @@ use tokio::{
 
 use super::{
     Daemon, lock, report,
-    runs::{Need, Place, Wish, next_input, row},
+    runs::{Need, Place, Wish, next_input},
 };
 use crate::{Error, ErrorKind, SessionId};
 
@@ -109,11 +109,11 @@ impl Daemon {
         if agents.values().all(|agent| agent.queue.is_none()) {
             return Ok(DEFAULT_QUEUE.into());
         }
-        let (row, next) = (row(&pawl, session).await?, next_input(&pawl, session).await?);
+        let (row, next) = (pawl.find_session(session).await?, next_input(&pawl, session).await?);
         let chosen = match (&row, next.and_then(|next| next.manner.agent)) {
             // Input replaces a run that only a person can take up.
             (Some(row), Some(chosen)) if row.interrupted => {
-                let state = read_state(&*pawl.journal().await?, session).await?;
+                let state = pawl.state_of(session).await?;
                 state.open_run().is_some_and(Run::needs_a_person).then_some(chosen)
             }
             (Some(row), _) if !row.status.is_final() => None,
@@ -214,7 +214,7 @@ impl Daemon {
 
     async fn is_stuck(&self, session: &SessionId) -> Result<bool, Error> {
         let Some(at) = lock(&self.0.board).stuck.get(session).copied() else { return Ok(false) };
-        Ok(row(&self.current(), session).await?.is_some_and(|row| row.events == at))
+        Ok(self.current().find_session(session).await?.is_some_and(|row| row.events == at))
     }
 
     /// Does what only one process may: schedules, deliveries, the channels' connections, retention and the sweep.

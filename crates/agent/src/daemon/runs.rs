@@ -99,7 +99,7 @@ impl Daemon {
         if session.parent().is_some() {
             return Ok(Wish::Nothing);
         }
-        Ok(match row(&pawl, session).await? {
+        Ok(match pawl.find_session(session).await? {
             Some(row) if can_go_on(&row) => Wish::Now { principal: row.principal },
             Some(row) if row.status == Status::Waiting => {
                 row.asks.map_or(Wish::Nothing, |(_, due)| Wish::At(due))
@@ -199,7 +199,7 @@ impl Daemon {
     ) -> Result<Option<Prepared>, Error> {
         let pawl = self.pawl().await;
         pawl.check_switch().await?;
-        let open = row(&pawl, session).await?.filter(|row| !row.status.is_final());
+        let open = pawl.find_session(session).await?.filter(|row| !row.status.is_final());
         if let Some(row) = &open {
             if !can_go_on(row) {
                 return Ok(None);
@@ -311,13 +311,6 @@ impl Daemon {
             sleep(Duration::from_millis(5)).await;
         }
     }
-}
-
-pub(super) async fn row(pawl: &Pawl, session: &SessionId) -> Result<Option<SessionSummary>, Error> {
-    Ok(pawl
-        .find_sessions(SessionFilter { id: Some(session.clone()), ..SessionFilter::default() })
-        .await?
-        .pop())
 }
 
 fn can_go_on(row: &SessionSummary) -> bool {

@@ -6,7 +6,7 @@ use pawl_core::{access::OWNER, event::Caller, schedule::Schedule, text::decode};
 use pawl_engine::now;
 
 use super::Daemon;
-use crate::{Error, ErrorKind, Pawl, SessionId, schedules::submission};
+use crate::{Error, ErrorKind, Pawl, SessionId, firing::submission};
 
 /// How far a signed time may be from now, in seconds.
 const TOLERANCE_S: u64 = 300;

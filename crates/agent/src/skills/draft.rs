@@ -4,8 +4,7 @@
 
 use std::path::PathBuf;
 
-use pawl_config::AgentSettings;
-use pawl_core::{extension::ExtensionStatus, toolbox::Toolbox};
+use pawl_core::extension::ExtensionStatus;
 use pawl_skills::{Offer, Source};
 
 use crate::{Error, ErrorKind, Pawl, SessionId};
@@ -30,15 +29,8 @@ impl Pawl {
     /// `name` replaces the one that the model chooses.
     #[doc(hidden)]
     pub async fn draft_skill(&self, id: &SessionId, name: Option<&str>) -> Result<SkillDraft, Error> {
-        self.check_switch().await?;
-        let mut tape = self.existing_tape(id).await?;
+        let mut tape = self.tape_at_rest(id).await?;
         let state = tape.state();
-        if state.open_run().is_some() {
-            return Err(Error::new(
-                ErrorKind::Busy,
-                format!("session {id} has an unfinished run; resume or stop it first"),
-            ));
-        }
         let Some(start) =
             state.run().map(|run| run.start().clone()).filter(|_| !state.transcript().messages().is_empty())
         else {
@@ -46,12 +38,7 @@ impl Pawl {
                 "session {id} holds no conversation to draft from; name another"
             )));
         };
-        let (taint, settings) = (state.taint().source(), self.settings_in(&start.workspace).await?);
-        let model = Some(start.model).filter(|model| !model.is_empty());
-        let mut engine = self.engine(&settings, &start.workspace, Toolbox::default()).await?;
-        engine.models = self
-            .chain(&settings, &settings.model_for(&AgentSettings { model, ..Default::default() }))
-            .await?;
+        let (taint, engine) = (state.taint().source(), self.engine_after(start).await?);
         let answer = engine.ask_about(&mut tape, "skill", SYSTEM).await?;
         let answer =
             answer.map_err(|error| Error::new(error.kind, format!("no draft could be had: {error}")))?;

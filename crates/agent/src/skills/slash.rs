@@ -16,7 +16,7 @@ use pawl_engine::{Engine, Tape, Task, Work};
 use pawl_skills::{Invocation, Want};
 use serde::Serialize;
 
-use crate::{Error, Pawl, SessionId, run::random_id};
+use crate::{Error, Pawl, SessionId, random::random_id};
 
 #[doc(hidden)]
 #[derive(Debug, Serialize)]

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use pawl_agent::{
     Error, ErrorKind, SessionId,
     internal::{
-        Conversation, OnConflict,
+        Conversation, OnConflict, RewindReport,
         event::{Event, Record, Status},
         journal::SessionSummary,
         text::one_line,
@@ -97,13 +97,13 @@ pub async fn rewind(conversation: &Conversation, words: &str) -> Result<Reply, E
         let draft = turns.into_iter().find(|(before, ..)| *before == to).map(|(.., text)| text);
         return Ok(Reply::Opened { note: format!("rewound; /rewind {undo} undoes this"), draft });
     }
-    let (plan, workspace) = (pawl.plan_rewind(&id, to, on_conflict).await?, conversation.state().workspace);
-    let (files, conflicts) = (&plan.restoration().files, &plan.restoration().conflicts);
+    let RewindReport { files, conflicts, notes, .. } = pawl.plan_rewind(&id, to, on_conflict).await?.report();
+    let workspace = conversation.state().workspace;
     let name = |path: &std::path::Path| path.strip_prefix(&workspace).unwrap_or(path).display().to_string();
-    let changes = files.iter().map(|file| (pawl_agent::describe::change(file).into(), name(&file.path)));
+    let changes = files.iter().map(|file| (file.action.into(), name(&file.path)));
     let clashes =
         conflicts.iter().map(|clash| ("conflict".into(), format!("{}: {}", name(&clash.path), clash.reason)));
-    let notes = plan.notes().iter().map(|note| ("note".into(), note.clone()));
+    let notes = notes.into_iter().map(|note| ("note".into(), note));
     let choice = |label: &str, word: &str| Item::new(label, "", format!("/rewind {to} {word}"));
     let mut choices = match conflicts.is_empty() {
         true => vec![choice("Rewind", "yes")],

@@ -22,10 +22,7 @@ const CLOSED: &str = "This was answered already, or has expired.";
 impl Turn<'_> {
     /// Of the conversation's session, if that exists.
     pub async fn row(&self) -> Result<Option<SessionSummary>, Error> {
-        match self.pawl.session(self.session()).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            row => row.map(Some),
-        }
+        self.pawl.find_session(self.session()).await
     }
 
     /// What that waits for.

@@ -12,7 +12,7 @@ use super::router::{Turn, chosen};
 use crate::{
     Error, ErrorKind, SessionId,
     chat::{ask::code, route::session_named},
-    run::random_id,
+    random::random_id,
 };
 
 const HELP: &str = "Write to me as you would to a person.\n\n/new starts afresh\n/stop ends what I am doing\n/status says how things stand";

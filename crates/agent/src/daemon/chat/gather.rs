@@ -72,10 +72,16 @@ impl Daemon {
                         .await
                         .map_err(|fault| fault.to_string())?;
                     if file.is_voice {
-                        let transcriber =
-                            pawl.transcriber().ok_or("no `model` is set under [voice] in the settings")?;
+                        let id = pawl
+                            .settings
+                            .chat
+                            .voice
+                            .clone()
+                            .ok_or("no `model` is set under [voice] in the settings")?;
                         // A model of this process takes all of the cores.
                         let _turn = self.0.turns.take("voice".into()).await;
+                        let transcriber =
+                            Box::pin(pawl.transcriber(id)).await.map_err(|error| error.to_string())?;
                         let words = transcriber.transcribe(&file.name, bytes).await?;
                         return Ok(format!("[voice note] {}", words.trim()));
                     }

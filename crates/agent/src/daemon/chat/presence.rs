@@ -22,7 +22,7 @@ use super::links::Link;
 use crate::{
     Error,
     daemon::{Daemon, courier::Receipt, report},
-    run::random_id,
+    random::random_id,
 };
 
 const TYPING_EVERY: Duration = Duration::from_millis(4500);

@@ -16,15 +16,16 @@ use pawl_engine::now;
 use super::{commands::Command, heard};
 use crate::{
     Error, ErrorKind, Pawl, SessionId,
-    access::random,
     attachments::MAX_FILES,
     chat::{
+        RECENT,
         contacts::handle,
         route::{Door, Routed, route},
         words,
     },
     daemon::Daemon,
     inbox::Submission,
+    random::random_secret,
 };
 
 /// How many strangers of one channel can hold a code.
@@ -76,7 +77,7 @@ impl Daemon {
             }
         };
         let (mut latest, mut known) = (inbound.time.min(now()), None);
-        for record in pawl.recent(&stream).await? {
+        for record in pawl.tail(&stream, RECENT).await? {
             if let Some(News::Received { key, heard, answers }) = News::of(&record) {
                 latest = latest.max(*heard);
                 known = known.or((*key == inbound.key).then(|| answers.clone()));
@@ -137,7 +138,7 @@ impl Daemon {
             return Ok(());
         }
         tracing::info!(channel = name, sender = who.id, "someone asks to be paired");
-        let code = random(8)?.to_uppercase();
+        let code = random_secret(8)?.to_uppercase();
         let text = format!(
             "I don't know you yet. My owner can let you in within an hour, with:\n\n`pawl channels pair {code}`"
         );

@@ -161,9 +161,8 @@ impl Daemon {
             (self.current(), SessionId::of_outbox(), self.turn("bounces".into()).await?);
         let id = key.rsplit_once('.').map_or(key, |(id, _)| id);
         let journal = pawl.journal().await?;
-        let from = journal.last(&stream).await?.map_or(0, |last| last.seq.saturating_sub(RECENT));
         let (again, mut found, mut sent) = (item_id(id), None::<Delivery>, Timestamp::MIN);
-        for Record { event, time, .. } in journal.read(&stream, from, usize::MAX).await? {
+        for Record { event, time, .. } in pawl.tail(&stream, RECENT).await? {
             if let Event::DeliveryQueued { delivery, .. } = event {
                 if delivery.id == again {
                     return Ok(());
