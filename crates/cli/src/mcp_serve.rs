@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pawl_agent::{Error, Host, Pawl};
+use pawl_agent::{Error, Host};
 
 use crate::{args::SettingFlags, terminal};
 
@@ -25,6 +25,6 @@ impl Host for Unattended {
 }
 
 pub async fn run(ServeArgs { agent, settings }: ServeArgs) -> Result<(), Error> {
-    let pawl = Pawl::builder().device("mcp").host(Arc::new(Unattended)).flags(settings.flags());
+    let pawl = crate::builder().device("mcp").host(Arc::new(Unattended)).flags(settings.flags());
     pawl.build().await?.serve_mcp(agent).await
 }

@@ -58,7 +58,7 @@ pub fn load(sources: &Sources) -> Result<Settings, ConfigError> {
         let programs = offered.iter().filter(|entry| entry.key.matches('.').count() == 1);
         let programs = programs.map(|entry| format!("`{}` ({})", entry.key, entry.source)).collect();
         (allowed, refused) = trust::screen(allowed, programs, &layers, sources.trusted.is_some());
-        named.retain(|key| key.0[0] == "agents");
+        named.retain(|key| ["agents", "teams"].contains(&key.0[0].as_str()));
     }
     layers.add(allowed, sources, &sources.directory)?;
     layers.named.extend(user.named.into_iter().chain(named).chain([Key::dotted("agents.default")]));

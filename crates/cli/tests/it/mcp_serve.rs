@@ -141,3 +141,18 @@ fn a_cancelled_call_ends_its_command() {
 
     until("the command ends", || pawl.holders() == [false]);
 }
+
+#[test]
+fn what_it_has_run_is_exported_before_it_exits() {
+    let model = FakeModel::serve([]);
+    let pawl = TestPawl::with_settings(&model, "[telemetry]\njsonl = '~/events'").with_file("a", "quinces");
+    let mut client = Client::legacy(&pawl, &[]);
+    assert!(client.call("read", json!({ "path": "a" })).0.contains("quinces"));
+
+    assert!(client.child.wait().unwrap().success());
+
+    let mut files = std::fs::read_dir(pawl.user_home().join("events")).unwrap();
+    assert!(
+        files.any(|file| std::fs::read_to_string(file.unwrap().path()).unwrap().contains("run_finished"))
+    );
+}

@@ -82,3 +82,10 @@ fn a_hook_that_is_left_out_is_named_once_and_as_it_is_written() {
         Scratch::new().file(PROJECT, "[[hooks]]\non = 'before_tool'\nmatch = 'write'\ncommand = 'true'");
     expect!["left out of this workspace's settings, as it is not trusted: `[[hooks]]` (work/pawl.toml:2: only you may set it). `pawl trust` lets them in"].assert_eq(&scratch.short(&scratch.load().notices.join("\n")));
 }
+
+#[test]
+fn a_workspace_may_add_a_team() {
+    let scratch =
+        Scratch::new().file(PROJECT, "[agents.a]\n[teams.pair]\nsupervisor = 'default'\nmembers = ['a']");
+    assert_eq!(scratch.load().teams["pair"].members, ["default", "a"]);
+}

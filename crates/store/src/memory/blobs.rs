@@ -46,7 +46,7 @@ impl Blobs for MemoryBlobs {
         Box::pin(async move {
             let held = self.held();
             let found = held.keys().find(|(owner, id)| owner == session && id.as_str().starts_with(prefix));
-            Ok(found.map(|(_, id)| id.clone()))
+            Ok(found.filter(|_| !prefix.is_empty()).map(|(_, id)| id.clone()))
         })
     }
 }

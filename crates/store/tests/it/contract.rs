@@ -89,6 +89,7 @@ pub async fn blobs_are_addressed_by_content_and_found_only_by_their_sessions(pla
         let blob = put(&*journal, "a", &content).await;
         assert_eq!(blob, BlobId::of(content.as_bytes()));
         assert_eq!(get(&*journal, &blob).await, content);
+        assert_eq!(journal.find(&id("a"), "").await.unwrap(), None);
         assert_eq!(journal.find(&id("b"), &blob.as_str()[..16]).await.unwrap(), None);
         assert_eq!(journal.find(&id("a"), &blob.as_str()[..16]).await.unwrap(), Some(blob));
     }
