@@ -31,7 +31,7 @@ fn input_for_a_job_outside_the_sandbox_needs_a_yes() {
             .1
             .contains("outside the sandbox")
     );
-    pawl.run(&["stop", "s"]).exits(0);
+    pawl.run(&["stop", "--all"]).exits(0);
 }
 
 #[test]
