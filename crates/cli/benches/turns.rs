@@ -28,7 +28,7 @@ const AT_ONCE: usize = 50;
 type Turn = (Duration, usize);
 
 fn main() {
-    let read = |line: usize| ("read", json!({ "path": "lines", "offset": line + 1, "limit": 4 }));
+    let read = |line: usize| ("read", json!({ "path": "lines", "offset": line % AT_ONCE + 1, "limit": 4 }));
     let (_, turns) = run(LATE.end, |turn| vec![read(turn)]);
     for (name, range) in [("10", EARLY), ("5,000", LATE)] {
         let (turns, bytes) = (&turns[range.clone()], turns[range.start.midpoint(range.end)].1);
@@ -77,7 +77,7 @@ fn run(turns: usize, calls: impl Fn(usize) -> Vec<(&'static str, Value)> + Send)
     ));
     pawl.put(
         "lines",
-        String::from_iter((0..LATE.end + 4).map(|line| format!("{line} {}\n", "word ".repeat(16)))),
+        String::from_iter((0..AT_ONCE + 4).map(|line| format!("{line} {}\n", "word ".repeat(16)))),
     );
     let model = thread::spawn(move || serve(&listener, &replies));
     assert_eq!(pawl.run(&["run", "--session", "s", "go"]).exits(0).stdout, "done\n");
