@@ -144,7 +144,7 @@ fn a_cancelled_call_ends_its_command() {
 
 #[test]
 fn what_it_has_run_is_exported_before_it_exits() {
-    let model = FakeModel::serve([]);
+    let model = FakeModel::serve([says("never")]);
     let pawl = TestPawl::with_settings(&model, "[telemetry]\njsonl = '~/events'").with_file("a", "quinces");
     let mut client = Client::legacy(&pawl, &[]);
     assert!(client.call("read", json!({ "path": "a" })).0.contains("quinces"));
