@@ -5,6 +5,8 @@
 #[allow(dead_code)]
 #[path = "../tests/it/harness.rs"]
 mod harness;
+#[path = "shared/median.rs"]
+mod median;
 
 use std::{
     fs,
@@ -21,6 +23,8 @@ use pawl_store::SqliteJournal;
 use pawl_testkit::model::{FakeModel, says};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
+
+use crate::median::median_ms;
 
 const SESSIONS: usize = 100_000;
 const ROUNDS: usize = 100;
@@ -100,9 +104,4 @@ impl Home {
         assert!(output.status.success() && output.stdout == b"done\n", "{output:?}");
         took
     }
-}
-
-fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }

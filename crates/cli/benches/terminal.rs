@@ -5,6 +5,8 @@
 #[allow(dead_code)]
 #[path = "../tests/it/harness.rs"]
 mod harness;
+#[path = "shared/median.rs"]
+mod median;
 #[allow(dead_code)]
 #[path = "../tests/it/screen.rs"]
 mod screen;
@@ -18,6 +20,8 @@ use pawl_testkit::model::{FakeModel, says};
 use serde_json::json;
 
 use crate::{harness::TestPawl, screen::Screen};
+
+use crate::median::median_ms;
 
 const EVENTS: usize = 10_000;
 /// In one reply. The scripted model keeps every request, and a large process is slow to start another.
@@ -72,10 +76,4 @@ fn frame(screen: &mut Screen, key: usize) -> Duration {
     screen.types(if key.is_multiple_of(2) { "x" } else { "\x7f" });
     screen.shows("\x1b[?2026l");
     screen.shown.lock().unwrap().at - began
-}
-
-fn median_ms(times: impl Iterator<Item = Duration>) -> f64 {
-    let mut times: Vec<_> = times.collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
 }

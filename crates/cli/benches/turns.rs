@@ -5,6 +5,8 @@
 #[allow(dead_code)]
 #[path = "../tests/it/harness.rs"]
 mod harness;
+#[path = "shared/median.rs"]
+mod median;
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -17,7 +19,7 @@ use std::{
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::harness::TestPawl;
+use crate::{harness::TestPawl, median::median_ms};
 
 /// Turns around the 10th message and around the 5,000th. Each adds two.
 const EARLY: Range<usize> = 3..23;
@@ -136,10 +138,4 @@ fn spans(pawl: &TestPawl, end: &str) -> Vec<Duration> {
         Some(time(last).duration_since(time(&turn[0])).unsigned_abs())
     };
     events.chunk_by(|_, next| next["type"] != "model_replied").filter_map(span).collect()
-}
-
-fn median_ms(times: impl IntoIterator<Item = Duration>) -> f64 {
-    let mut times = Vec::from_iter(times);
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
 }
