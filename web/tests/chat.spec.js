@@ -154,7 +154,7 @@ test('a run can be steered, queued behind and stopped', async ({ page, serve }) 
 
 test('the inbox has what all sessions wait for, with the reason and the taint', async ({ page, serve }) => {
   const first = {
-    run: call('shell', { command: 'echo ran >> log # \u202e' }),
+    run: call('shell', { command: 'echo ran >> log # \u202e\u00a0' }),
     ask: call('ask_user', { question: 'Which tea?', options: ['green', 'black'] }),
   };
   const pawl = await serve((said) => first[said] ?? `Told: ${said}`, STRICT);
@@ -169,7 +169,12 @@ test('the inbox has what all sessions wait for, with the reason and the taint', 
   await pawl.chat('asks', 'ask');
 
   const approval = page.getByRole('region', { name: /^Approval/ });
-  for (const words of ['echo ran >> log # \\u{202e}', '(t2)', 'Asked by the rule', 'messages from ann'])
+  for (const words of [
+    'echo ran >> log # \\u{202e}\\u{a0}',
+    '(t2)',
+    'Asked by the rule',
+    'messages from ann',
+  ])
     await expect(approval).toContainText(words);
   await expect(page).toHaveTitle('(2) Inbox · pawl');
   await button(approval, 'Approve').click();
@@ -179,6 +184,25 @@ test('the inbox has what all sessions wait for, with the reason and the taint', 
   await expect(replies(page)).toContainText('black');
   await expect.poll(async () => (await pawl.events('hers', 'run_finished')).length).toBe(1);
   expect(pawl.read('log')).toBe('ran\n');
+});
+
+test('the inbox counts more approvals than one page of the list has', async ({ page, serve }) => {
+  const pawl = await serve(() => call('ask_user', { question: 'Which tea?' }));
+  for (let number = 0; number < 101; number++) await pawl.chat(`s${number}`, 'ask');
+  await pawl.open('inbox');
+
+  await expect(page).toHaveTitle('(101) Inbox · pawl');
+});
+
+test('arguments in a string are shown, and a list may start at 0', async ({ page, serve }) => {
+  const pawl = await serve(
+    inTurn(call('use_tool', { name: 'file_info', arguments: '{"path": "tea.txt"}' }), '0. none\n1. one'),
+  );
+  await pawl.open();
+  await say(page, 'look');
+
+  await expect(page.getByRole('button', { name: /^file_info/ })).toContainText('tea.txt');
+  await expect(replies(page).locator('ol')).toHaveAttribute('start', '0');
 });
 
 test('a chat, a denial and an approval need only the keyboard', async ({ page, serve }) => {

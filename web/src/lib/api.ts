@@ -53,6 +53,9 @@ export async function items<T>(request: Promise<Answer<{ items: T[] }>>): Promis
   return (await ok(request)).items;
 }
 
+/** The options of a request whose path holds a name. */
+export const named = (name: string) => ({ params: { path: { name } } });
+
 /** `crypto.randomUUID` is missing on a page without TLS. */
 export function randomId(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join('-');

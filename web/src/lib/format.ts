@@ -47,9 +47,9 @@ export function dotted(...parts: (string | false | null | undefined)[]): string 
   return parts.filter(Boolean).join(' · ');
 }
 
-/** For what a person approves: characters that take no room, or turn text around, are spelled out. */
+/** For what a person approves: characters that take no room, pass for a space or turn text around, are spelled out. */
 export function exact(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => {
+  return text.replace(/(?![\n\t ])[\p{C}\p{Z}]/gu, (hidden) => {
     return `\\u{${hidden.codePointAt(0)?.toString(16)}}`;
   });
 }

@@ -3,6 +3,11 @@ import { items, ok } from './api';
 import { explain } from './notices.svelte';
 import type { Schema } from './types';
 
+async function allApprovals(cursor?: string): Promise<Schema<'OpenApproval'>[]> {
+  const page = await ok(api.GET('/api/approvals', { params: { query: { cursor } } }));
+  return page.next ? [...page.items, ...(await allApprovals(page.next))] : page.items;
+}
+
 /** What is in view on every page. */
 class Overview {
   sessions = $state.raw<Schema<'SessionSummary'>[]>([]);
@@ -21,7 +26,7 @@ class Overview {
       const [me, sessions, approvals, kill] = await Promise.all([
         account.me ?? ok(api.GET('/api/me')),
         items(api.GET('/api/sessions', { params: { query: { limit: 40 } } })),
-        items(api.GET('/api/approvals')),
+        allApprovals(),
         ok(api.GET('/api/kill-switch')),
       ]);
       if (asked < this.round || key !== account.key) return;

@@ -1,6 +1,6 @@
 <script lang="ts">
   import { account, api } from '../lib/account.svelte';
-  import { items, ok } from '../lib/api';
+  import { items, named, ok } from '../lib/api';
   import { dotted } from '../lib/format';
   import { attempt, confirm, toast } from '../lib/notices.svelte';
   import { Resource } from '../lib/resource.svelte';
@@ -20,7 +20,6 @@
   let draft = $state<{ service: string; name: string; settings: Record<string, string> }>();
   const service = $derived(services.value?.find(({ name }) => name === draft?.service));
   let pairing = $state<Schema<'Pairing'>>();
-  const of = (name: string) => ({ params: { path: { name } } });
 
   $effect(() => {
     if (channels.value?.every(({ connected, fault }) => connected || fault) !== false) return;
@@ -55,7 +54,7 @@
 
   const pair = async () => pairing && ok(api.POST('/api/channels/pairings', { body: pairing })).then(done);
   const test = (name: string) =>
-    attempt(() => ok(api.POST('/api/channels/{name}/tests', of(name))).then(report));
+    attempt(() => ok(api.POST('/api/channels/{name}/tests', named(name))).then(report));
   const remove = (name: string) =>
     confirm(
       { title: `Remove ${name}?`, text: 'Its bot stops answering. Its sessions stay.', yes: 'Remove' },
@@ -68,7 +67,7 @@
         text: 'They can write no more, until they are paired again.',
         yes: 'Unpair',
       },
-      () => ok(api.DELETE('/api/channels/people/{name}', of(who))).then(done),
+      () => ok(api.DELETE('/api/channels/people/{name}', named(who))).then(done),
     );
 </script>
 

@@ -1,6 +1,6 @@
 <script lang="ts">
   import { api } from '../lib/account.svelte';
-  import { items, ok } from '../lib/api';
+  import { items, named, ok } from '../lib/api';
   import { count, dotted, lines } from '../lib/format';
   import { confirm } from '../lib/notices.svelte';
   import { Resource } from '../lib/resource.svelte';
@@ -15,12 +15,13 @@
 
   const TONES = { ready: 'good', changed: 'warn', needs_login: 'warn', failed: 'bad' };
   const blank = { name: '', target: '', pairs: '', sandbox: false };
-  const of = (name: string) => ({ params: { path: { name } } });
   const servers = new Resource(() => items(api.GET('/api/mcp')));
   let draft = $state<typeof blank>();
   const isRemote = $derived(/^https?:\/\//i.test(draft?.target.trim() ?? ''));
   let chosen = $state('');
-  const server = new Resource(async () => (chosen ? ok(api.GET('/api/mcp/{name}', of(chosen))) : undefined));
+  const server = new Resource(async () =>
+    chosen ? ok(api.GET('/api/mcp/{name}', named(chosen))) : undefined,
+  );
 
   async function submit() {
     if (!draft) return;
@@ -36,20 +37,20 @@
     const body = isRemote
       ? { target, headers: Object.fromEntries(pairs) }
       : { target, env: Object.fromEntries(pairs), sandbox: draft.sandbox };
-    await ok(api.PUT('/api/mcp/{name}', { ...of(draft.name.trim()), body }));
+    await ok(api.PUT('/api/mcp/{name}', { ...named(draft.name.trim()), body }));
     draft = undefined;
     servers.reload();
   }
 
   async function trust(digest: string) {
-    await ok(api.POST('/api/mcp/{name}/trust', { ...of(chosen), body: { digest } }));
+    await ok(api.POST('/api/mcp/{name}/trust', { ...named(chosen), body: { digest } }));
     [server, servers].forEach(({ reload }) => reload());
   }
 
   const remove = (name: string) =>
     confirm(
       { title: `Remove ${name}?`, text: 'Agents lose its tools, and its login is forgotten.', yes: 'Remove' },
-      () => ok(api.DELETE('/api/mcp/{name}', of(name))).then(servers.reload),
+      () => ok(api.DELETE('/api/mcp/{name}', named(name))).then(servers.reload),
     );
 </script>
 

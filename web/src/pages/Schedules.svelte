@@ -1,6 +1,6 @@
 <script lang="ts">
   import { account, api } from '../lib/account.svelte';
-  import { items, ok } from '../lib/api';
+  import { items, named, ok } from '../lib/api';
   import { ago, dotted, lines, moment, statusTones } from '../lib/format';
   import { attempt, confirm } from '../lib/notices.svelte';
   import { Resource } from '../lib/resource.svelte';
@@ -24,9 +24,8 @@
   const schedules = new Resource(() => items(api.GET('/api/schedules')));
   let draft = $state<typeof blank>();
   let chosen = $state('');
-  const of = (name: string) => ({ params: { path: { name } } });
   const firings = new Resource(async () =>
-    chosen ? items(api.GET('/api/schedules/{name}/firings', of(chosen))) : [],
+    chosen ? items(api.GET('/api/schedules/{name}/firings', named(chosen))) : [],
   );
 
   async function submit() {
@@ -41,16 +40,16 @@
       allow: lines(allow),
       deliver: lines(deliver),
     };
-    await ok(api.PUT('/api/schedules/{name}', { ...of(name.trim()), body }));
+    await ok(api.PUT('/api/schedules/{name}', { ...named(name.trim()), body }));
     draft = undefined;
     schedules.reload();
   }
 
   const fire = (name: string) =>
-    attempt(async () => go('s', (await ok(api.POST('/api/schedules/{name}/firings', of(name)))).session));
+    attempt(async () => go('s', (await ok(api.POST('/api/schedules/{name}/firings', named(name)))).session));
   const remove = (name: string) =>
     confirm({ title: `Remove ${name}?`, text: 'It runs no more. Its sessions stay.', yes: 'Remove' }, () =>
-      ok(api.DELETE('/api/schedules/{name}', of(name))).then(schedules.reload),
+      ok(api.DELETE('/api/schedules/{name}', named(name))).then(schedules.reload),
     );
 </script>
 

@@ -25,7 +25,7 @@
       .join(between);
   const sections = $derived.by(() => {
     const all = Object.entries(config.value?.settings ?? {}).filter(
-      ([key]) => key.includes(query.toLowerCase()) && (!onlySet || isSet(key)),
+      ([key]) => key.toLowerCase().includes(query.toLowerCase()) && (!onlySet || isSet(key)),
     );
     const sectionOf = (key: string) => key.split('.')[0] ?? '';
     return [...new Set(all.map(([key]) => sectionOf(key)))].map((name) => ({

@@ -1,6 +1,6 @@
 <script lang="ts">
   import { account, api } from '../lib/account.svelte';
-  import { items, ok } from '../lib/api';
+  import { items, named, ok } from '../lib/api';
   import { dotted } from '../lib/format';
   import { attempt, confirm } from '../lib/notices.svelte';
   import { Resource } from '../lib/resource.svelte';
@@ -15,7 +15,6 @@
 
   const skills = new Resource(() => items(api.GET('/api/skills')));
   let draft = $state<{ source: string; offer?: Schema<'SkillOffer'> }>();
-  const of = (name: string) => ({ params: { path: { name } } });
 
   async function submit() {
     if (!draft) return;
@@ -26,10 +25,12 @@
   }
 
   const turn = (name: string, enabled: boolean) =>
-    attempt(() => ok(api.PUT('/api/skills/{name}', { ...of(name), body: { enabled } })).then(skills.reload));
+    attempt(() =>
+      ok(api.PUT('/api/skills/{name}', { ...named(name), body: { enabled } })).then(skills.reload),
+    );
   const remove = (name: string) =>
     confirm({ title: `Remove ${name}?`, text: 'Its files and its grants are removed.', yes: 'Remove' }, () =>
-      ok(api.DELETE('/api/skills/{name}', of(name))).then(skills.reload),
+      ok(api.DELETE('/api/skills/{name}', named(name))).then(skills.reload),
     );
 </script>
 

@@ -23,7 +23,10 @@
         <Code text={token.text} height="none" />
       </div>
     {:else if token.type === 'list'}
-      <svelte:element this={token.ordered ? 'ol' : 'ul'} start={token.start || undefined}>
+      <svelte:element
+        this={token.ordered ? 'ol' : 'ul'}
+        start={token.ordered ? Number(token.start) : undefined}
+      >
         {#each token.items as item, line (line)}<li>{@render draw(item.tokens)}</li>{/each}
       </svelte:element>
     {:else if token.type === 'table'}

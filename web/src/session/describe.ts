@@ -10,7 +10,13 @@ const RULINGS = {
   unmet: 'the goal is not met',
 };
 
+/** Arguments may be JSON in a string. */
 function fields(value: unknown): Record<string, unknown> {
+  try {
+    if (typeof value === 'string') value = JSON.parse(value);
+  } catch {
+    return {};
+  }
   return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
 }
 
