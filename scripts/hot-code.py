@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Writes crates/cli/hot-code.txt: the functions that a run calls, which the linker then puts side by side.
+"""Writes crates/cli/hot-code.txt: the sections of code and constants that a run touches, which the linker then puts side by side.
 
-Run it before a release. It builds pawl, unless it is given a release binary that has its symbols, and needs valgrind.
+Run it before a release. It builds pawl, unless it is given a release binary and lld's map of it, and needs valgrind.
 """
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from bisect import bisect
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -49,22 +50,30 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
-def build() -> Path:
+def build() -> tuple[Path, Path]:
+    folder = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
     # Given to rustc alone, as another profile would change every name.
-    subprocess.run(["cargo", "rustc", "--release", "--locked", "-p", "pawl-cli", "--bin", "pawl", "--", "-Cstrip=none"], cwd=ROOT, check=True)
-    return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/pawl"
+    flag = f"-Clink-arg=-Wl,-Map={folder}/pawl.map"
+    subprocess.run(["cargo", "rustc", "--release", "--locked", "-p", "pawl-cli", "--bin", "pawl", "--", flag], cwd=ROOT, check=True)
+    return folder / "pawl", folder / "pawl.map"
 
 
-def called(pawl: Path, home: Path, arguments: list[str]) -> set[str]:
-    trace = ["valgrind", f"--log-file={home}/log", "--tool=callgrind", "--demangle=no", "--compress-strings=no", f"--callgrind-out-file={home}/trace"]
+def sections(link_map: Path) -> list[tuple[int, int, str]]:
+    """The start, end and name of each section that holds one function or one constant, in order."""
+    row = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ +[^<\s].*:\((\.(?:text|rodata|data\.rel\.ro)\.[\w.$]+)\)$", re.MULTILINE)
+    return sorted((int(at, 16), int(at, 16) + int(size, 16), name) for at, size, name in row.findall(link_map.read_text()))
+
+
+def touched(pawl: Path, home: Path, arguments: list[str]) -> set[int]:
+    trace = ["valgrind", f"--log-file={home}/trace", "--tool=lackey", "--basic-counts=no", "--trace-mem=yes"]
     subprocess.run([*trace, pawl, "run", *arguments], cwd=home / "work", stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                    env={"HOME": str(home), "PATH": os.environ["PATH"], "OPENAI_API_KEY": "not-a-real-key"}, check=True)
-    return set(re.findall(r"^fn=([^'\n]+)", (home / "trace").read_text(), re.MULTILINE))
+    with (home / "trace").open() as lines:
+        return {int(line[3:].split(",")[0], 16) for line in set(lines) if line.startswith(("I ", " L"))}
 
 
 def main() -> None:
-    pawl = Path(sys.argv[1]).resolve() if sys.argv[1:] else build()
-    symbols = subprocess.run(["nm", "--defined-only", "--just-symbols", pawl], capture_output=True, text=True, check=True).stdout
+    pawl, link_map = (Path(path).resolve() for path in sys.argv[1:] or build())
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/v1"
@@ -73,14 +82,15 @@ def main() -> None:
         (home / "work").mkdir()
         (home / ".pawl").mkdir()
         (home / ".pawl/config.toml").write_text(f'[model]\nid = "openai-compatible/m"\nbase_url = "{url}"\n')
-        called(pawl, home, ["--session", "s", "hello"])  # This one also creates the journal, which few runs do.
-        answering = called(pawl, home, ["hello"])
-        answering |= called(pawl, home, ["--model", "openai-compatible/m", "--base-url", url, "--session", "s", "hello"])
-        working = called(pawl, home, ["work"]) - answering
-    own = set(symbols.split())
-    if not answering & own:
-        sys.exit(f"{pawl} has no symbols; run this without an argument")
-    (ROOT / "crates/cli/hot-code.txt").write_text("".join(f"{name}\n" for names in (answering, working) for name in sorted(names & own)))
+        addresses = touched(pawl, home, ["--session", "s", "work"])
+        addresses |= touched(pawl, home, ["hello"])
+        addresses |= touched(pawl, home, ["--model", "openai-compatible/m", "--base-url", url, "--session", "s", "hello"])
+    known = sections(link_map)
+    nearest = ((known[bisect(known, (address + 1,)) - 1], address) for address in addresses)
+    names = {name for (start, end, name), address in nearest if start <= address < end}
+    if len(names) < 1000:
+        sys.exit(f"{link_map} does not tell where {pawl} is loaded; build it without PAWL_PIE")
+    (ROOT / "crates/cli/hot-code.txt").write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
 if __name__ == "__main__":

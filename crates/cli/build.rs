@@ -1,27 +1,41 @@
 //! Lays a release binary out for a quick start, as far as the linker in use can.
 //!
-//! The kernel maps code 64 KB at a time, so a run that calls functions all over the binary maps most of it.
-//! `hot-code.txt`, which `scripts/hot-code.py` writes, names those that a run calls, and they go side by side.
+//! The kernel maps a program 64 KB at a time, so a run that touches it all over maps most of it. `hot-code.txt`, which
+//! `scripts/hot-code.py` writes, names the sections that a run touches, and they go side by side.
 
-use std::{collections::BTreeSet, env, fs, io, path::Path, process::Command};
+use std::{collections::BTreeSet, env, fs, io, process::Command};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.txt");
+    println!("cargo::rerun-if-env-changed=PAWL_PIE");
     if variable("CARGO_CFG_TARGET_OS") != "linux" || variable("PROFILE") != "release" {
         return Ok(());
     }
-    let (out, list) = (variable("OUT_DIR"), Path::new(&variable("CARGO_MANIFEST_DIR")).join("hot-code.txt"));
-    fs::write(format!("{out}/hot.ld"), script(&fs::read_to_string(&list)?))?;
-    fs::write(format!("{out}/probe.rs"), "fn main() {}")?;
-    let options = [
-        vec![
-            format!("-Wl,--symbol-ordering-file={}", list.display()),
-            "-Wl,--no-warn-symbol-ordering".into(),
-        ],
-        vec![format!("-Wl,-T,{out}/hot.ld")],
-        // Relocations take a fiftieth of the room, where glibc is 2.36 or later.
-        vec!["-Wl,-z,pack-relative-relocs".into()],
+    let (out, list) = (variable("OUT_DIR"), fs::read_to_string("hot-code.txt")?);
+    let [code, constants, pointers] = [".text.", ".rodata.", ".data.rel.ro."]
+        .map(|kind| String::from_iter(list.split_inclusive('\n').filter(|name| name.starts_with(kind))));
+    let scripts = [
+        format!("SECTIONS {{ .text.hot : {{ *({code}) *({}) }} }} INSERT BEFORE .text;", stems(&code)),
+        format!("SECTIONS {{ .rodata.hot : {{ *({constants}) }} }} INSERT BEFORE .rodata;"),
+        // Under another name, it would stay writable.
+        format!("OVERWRITE_SECTIONS {{ .data.rel.ro : {{ *({pointers}) *(.data.rel.ro .data.rel.ro.*) }} }}"),
     ];
+    let mut options = Vec::new();
+    for (number, script) in scripts.iter().enumerate() {
+        fs::write(format!("{out}/{number}.ld"), script)?;
+        options.push(vec![format!("-Wl,-T,{out}/{number}.ld")]);
+    }
+    options.push(if variable("PAWL_PIE").is_empty() {
+        // At a random address, each start would first rewrite 2 MB of pointers. This one is no multiple of 2 MB, so
+        // that the kernel maps no huge pages of it.
+        vec!["-no-pie".into(), "-Wl,--image-base=0x210000".into()]
+    } else {
+        // Relocations take a fiftieth of the room, where glibc is 2.36 or later.
+        vec!["-Wl,-z,pack-relative-relocs".into()]
+    });
+    // The unwinder, which is otherwise one more library to load.
+    options.push(vec!["-Wl,--whole-archive,-lgcc_eh,--no-whole-archive".into()]);
+    fs::write(format!("{out}/probe.rs"), "fn main() {}")?;
     for argument in options.iter().filter(|arguments| works(arguments, &out)).flatten() {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
@@ -34,10 +48,9 @@ fn variable(name: &str) -> String {
 
 /// A name ends in a hash, which changes with the version, the features and the source of a build. So this gathers the
 /// functions by the rest of their names, and with them all other instances of the generic ones.
-fn script(list: &str) -> String {
-    let stems = list.lines().filter_map(|name| Some(name.rsplit_once("17h")?.0));
-    let patterns = BTreeSet::from_iter(stems.map(|stem| format!(".text.{stem}17h*\n")));
-    format!("SECTIONS {{ .text.hot : {{ *(\n{}) }} }} INSERT BEFORE .text;\n", String::from_iter(patterns))
+fn stems(code: &str) -> String {
+    let stems = code.lines().filter_map(|name| Some(format!("{}17h*\n", name.rsplit_once("17h")?.0)));
+    String::from_iter(BTreeSet::from_iter(stems))
 }
 
 /// Whether a program that is linked with these arguments, and otherwise as pawl is, runs here.

@@ -28,8 +28,7 @@ impl Pawl {
         if matches!(way, Way::Outline | Way::Direct)
             && self.parts.services.get::<std::sync::Arc<dyn pawl_flow::Planner>>().is_none()
         {
-            // A build may have nothing to check a model's plan with.
-            pawl_engine::check_schema(&serde_json::json!({ "type": "object" })).map_err(Error::usage)?;
+            pawl_engine::can_check().map_err(Error::usage)?;
         }
         let method = match way {
             Way::Converse if goal.is_none() => return Ok(None),

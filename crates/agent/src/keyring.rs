@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use pawl_core::{id::BlobId, text::one_line};
+use pawl_core::{
+    id::BlobId,
+    text::{hex, one_line},
+};
 use tokio::{io::AsyncWriteExt, process::Command, sync::Mutex};
 
 const MACOS: bool = cfg!(target_os = "macos");
@@ -60,7 +63,7 @@ impl Keyring {
 
     pub async fn store(&self, provider: &str, key: &str) -> Result<(), String> {
         let stored = if MACOS {
-            let hex: String = key.bytes().map(|byte| format!("{byte:02x}")).collect();
+            let hex = hex(key);
             let line = format!("add-generic-password -U -s pawl -a {} -X {hex}\n", self.account(provider));
             if line.len() > MAX_LINE {
                 return Err("the key is too long for `security`".into());

@@ -10,7 +10,7 @@ use pawl_core::{
     commands::Protection,
     event::{Event, Outcome, Resumer, Status},
     id::SessionId,
-    journal::{Journal, StoreError},
+    journal::{Durability, Journal, StoreError},
     machine::Run,
 };
 use pawl_engine::{DecideError, Engine, Resumption, Tape, Update, Watcher};
@@ -73,6 +73,15 @@ impl Prepared {
     /// Whether there is nothing to do but give the result of a run that had finished.
     pub fn is_finished(&self) -> bool {
         matches!(&self.stage, Stage::Drive(own) if matches!(own.1, Plan::Report))
+    }
+
+    /// Nobody is told that the input has arrived, so it is synced only with the first change or the result.
+    #[doc(hidden)]
+    pub fn unacknowledged(mut self) -> Self {
+        if let Stage::Drive(own) = &mut self.stage {
+            own.0.input_durability = Durability::Written;
+        }
+        self
     }
 
     /// Runs until it ends or waits. An error means that the journal could not be written.

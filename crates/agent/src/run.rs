@@ -170,10 +170,8 @@ impl Pawl {
 }
 
 pub(crate) fn check_schema(schema: &Value) -> Result<(), Error> {
+    pawl_engine::can_check().map_err(Error::usage)?;
     pawl_engine::check_schema(schema).map_err(|fault| {
-        if cfg!(not(feature = "schemas")) {
-            return Error::usage(fault);
-        }
         Error::usage(format!(
             "the schema is no valid JSON Schema: {fault}. It can't refer to other documents"
         ))

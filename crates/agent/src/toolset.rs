@@ -90,9 +90,8 @@ impl Pawl {
     pub(crate) async fn installed(&self, settings: &Settings, workspace: &Path) -> Result<Toolbox, Error> {
         let ready: Toolbox = builtin_for(settings, Some(&settings.accounts)).collect();
         // These answer a call by saying how they are set up.
-        let dormant = Vec::from_iter(
-            builtin(settings).map(|entry| entry.tool).filter(|tool| !ready.may_have(tool.name())),
-        );
+        let dormant = crate::toolbox::tools(None).map(|entry| entry.tool);
+        let dormant = Vec::from_iter(dormant.filter(|tool| !ready.may_have(tool.name())));
         let tools = self
             .with_skills(self.parts.add_tools(ready.with_unlisted(dormant))?, settings, workspace)
             .await?;

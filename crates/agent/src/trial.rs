@@ -30,16 +30,10 @@ impl Pawl {
             description: "Not needed here.".into(),
             parameters: json!({ "type": "object", "properties": { "text": { "type": "string" } } }),
         };
-        let request = Request {
-            purpose: "trial",
-            session: &random_session(),
-            system: "This is a test of the connection.",
-            tools: &[tool],
-            messages: &[Message::User { text: "Reply with the word ok.".into(), attachments: Vec::new() }],
-            answer: None,
-            blobs: &NoBlobs,
-            scratch: None,
-        };
+        let (session, system) = (random_session(), "This is a test of the connection.");
+        let messages = [Message::User { text: "Reply with the word ok.".into(), attachments: Vec::new() }];
+        let request =
+            Request { tools: &[tool], ..Request::new("trial", &session, system, &messages, &NoBlobs) };
         let (start, patience) = (Instant::now(), settings.timeout.min(PATIENCE));
         match tokio::time::timeout(patience, model.reply(request, &mut |_| {})).await {
             Ok(Ok(_)) => Ok(start.elapsed()),

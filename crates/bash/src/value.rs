@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+use pawl_core::text::single_quoted;
+
 pub const UNKNOWN: &str = "\u{fdd0}";
 /// Unknown, and from the network.
 pub const DOWNLOADED: &str = "\u{fdd1}";
@@ -58,7 +60,7 @@ pub fn quote(text: &str) -> Cow<'_, str> {
     if !text.is_empty() && !text.starts_with('~') && text.chars().all(safe) {
         text.into()
     } else {
-        format!("'{}'", text.replace('\'', r"'\''")).into()
+        single_quoted(text).into()
     }
 }
 

@@ -1,7 +1,7 @@
 //! The table of settings. Checks, suggestions, variables, masking and trust all follow from it, so
 //! a new setting is one row here and one field in its section's struct.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 use pawl_core::{
     catalog::DIALECTS,
@@ -95,6 +95,19 @@ pub fn list_keys() -> Vec<&'static str> {
 
 pub(crate) fn rows() -> impl Iterator<Item = &'static Row> + Clone {
     ROWS.iter().chain(crate::accounts::rows())
+}
+
+/// The rows that `key` may lead to, in their order.
+fn rows_near(key: &[String]) -> &'static [&'static Row] {
+    /// By the first byte of their paths, and under 0 all of them.
+    static BY_INITIAL: LazyLock<[Vec<&Row>; 128]> = LazyLock::new(|| {
+        let mut lists = [const { Vec::new() }; 128];
+        lists[0].extend(rows());
+        rows().for_each(|row| lists[usize::from(row.path.as_bytes()[0])].push(row));
+        lists
+    });
+    let initial = key.first().and_then(|root| root.bytes().next()).unwrap_or(0);
+    BY_INITIAL.get(usize::from(initial)).map_or(&[], Vec::as_slice)
 }
 
 static ROWS: &[Row] = &[
@@ -338,7 +351,7 @@ impl Row {
 
     /// The parts of this row's path that follow `key`, if `key` leads to it.
     fn after(&self, key: &[String]) -> Option<impl Iterator<Item = &'static str> + use<>> {
-        // Most rows are of another section, which shows without splitting them.
+        // A row of another section shows without splitting it.
         key.first().is_none_or(|root| self.path.starts_with(root.as_str())).then_some(())?;
         let mut parts = self.path.split('.');
         key.iter().all(|name| parts.next().is_some_and(|part| part == "*" || part == name)).then_some(parts)
@@ -368,7 +381,11 @@ impl Key {
     }
 
     pub fn row(&self) -> Option<&'static Row> {
-        rows().find(|row| row.after(&self.0).is_some_and(|mut rest| rest.next().is_none()))
+        let last = self.0.last()?.as_str();
+        // Most rows end otherwise, which shows without splitting them.
+        let mut likely =
+            rows_near(&self.0).iter().filter(|row| row.path.ends_with(last) || row.path.ends_with('*'));
+        likely.find(|row| row.after(&self.0).is_some_and(|mut rest| rest.next().is_none())).copied()
     }
 
     /// Whether the value is to be masked wherever it turns up. Of headers, that goes by their names.
@@ -379,7 +396,8 @@ impl Key {
 
     /// The names that may stand in this section; none if it is no section.
     pub fn children(&self) -> Vec<&'static str> {
-        let mut names: Vec<_> = rows().filter_map(|row| row.after(&self.0)?.next()).collect();
+        let mut names: Vec<_> =
+            rows_near(&self.0).iter().filter_map(|row| row.after(&self.0)?.next()).collect();
         names.dedup();
         names
     }

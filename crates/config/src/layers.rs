@@ -199,6 +199,9 @@ impl Layers {
 }
 
 fn variables(sources: &Sources) -> Vec<Written> {
+    if !sources.env.keys().any(|name| name.starts_with("PAWL_") && name != "PAWL_HOME") {
+        return Vec::new();
+    }
     let names = rows().flat_map(|row| row.variables().map(move |name| (row, name)));
     let given = names.filter_map(|(row, name)| {
         let value = sources.variable(&name)?.into();

@@ -39,6 +39,10 @@ pub struct Attachment {
     pub blob: BlobId,
 }
 
+/// The most bytes of an image that every large provider takes. A larger one would fail each later request of a session.
+#[doc(hidden)]
+pub const MAX_IMAGE: usize = 3_750_000;
+
 /// The type of an image or a PDF that models take, going by its first twelve bytes.
 pub fn media_type(content: &[u8]) -> Option<&'static str> {
     match content {

@@ -101,6 +101,17 @@ pub fn exact(text: &str) -> String {
     text.chars().map(show).collect()
 }
 
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: impl AsRef<[u8]>) -> String {
+    let digits = bytes.as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// One word of a shell's command line, whatever it holds.
+pub fn single_quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
 /// Says that `what` can't be had in this build.
 pub fn needs_feature(what: &str, feature: &str) -> String {
     format!("{what} needs the `{feature}` feature of pawl-agent, and this program was built without it")

@@ -16,6 +16,8 @@ const MARKERS: [(&str, &str); 4] = [
 ];
 const FUNCTION: &str = "<function=";
 const PARAMETER: &str = "<parameter=";
+/// Markers after this many are prose, as each may be read to the end of the text.
+const MAX_MARKERS: usize = 256;
 /// The name of a call whose own can't be read.
 const UNNAMED: &str = "unknown";
 
@@ -149,12 +151,15 @@ fn call(name: &str, arguments: &str) -> ToolCall {
 
 fn marked(text: &str, tools: &[ToolSpec]) -> Option<(String, Vec<ToolCall>)> {
     let (mut prose, mut calls, mut rest) = (String::new(), Vec::new(), text);
-    let mut starts_line = true;
+    let (mut starts_line, mut markers) = (true, 0);
     while let Some(next) = rest.chars().next() {
         if !calls.is_empty() && (rest.starts_with("<tool_result") || rest.starts_with("<tool_response")) {
             break;
         }
-        if let Some((found, after)) = calls_at(rest, starts_line, tools) {
+        markers += usize::from(MARKERS.iter().any(|(open, _)| rest.starts_with(open)));
+        if markers <= MAX_MARKERS
+            && let Some((found, after)) = calls_at(rest, starts_line, tools)
+        {
             calls.extend(found);
             (rest, starts_line) = (after, true);
             continue;

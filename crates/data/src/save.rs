@@ -1,9 +1,8 @@
 //! Gives a result to the caller, or saves it by an inner call of `write`, which passes the gate.
 
-use std::fmt::Write;
-
 use pawl_core::{
     event::EffectClass,
+    text::hex,
     tool::{Output, ToolContext, ToolError},
 };
 use serde_json::{Value, json};
@@ -44,9 +43,7 @@ fn exactly(path: &str, bytes: &[u8]) -> Value {
     if let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
         return json!({ "path": path, "content": text, "form": "utf8" });
     }
-    let mut digits = String::with_capacity(2 * bytes.len());
-    bytes.iter().for_each(|byte| write!(digits, "{byte:02x}").expect("a string takes any text"));
-    json!({ "path": path, "content": digits, "form": "hex" })
+    json!({ "path": path, "content": hex(bytes), "form": "hex" })
 }
 
 pub fn with_notes(mut text: String, notes: &[String]) -> String {

@@ -9,6 +9,11 @@ const MAX_FAULTS: usize = 8;
 /// How many places in an answer are tried as the start of a value.
 const MAX_STARTS: usize = 200;
 
+/// Fails in a build that has nothing to check an answer with.
+pub fn can_check() -> Result<(), String> {
+    Ok(())
+}
+
 /// Says what is wrong with a schema. References to other documents are never fetched.
 pub fn check_schema(schema: &Value) -> Result<(), String> {
     compile(schema).map(drop)

@@ -3,8 +3,12 @@
 use pawl_core::text::needs_feature;
 use serde_json::Value;
 
-pub fn check_schema(_: &Value) -> Result<(), String> {
+pub fn can_check() -> Result<(), String> {
     Err(needs_feature("holding an answer to a schema", "schemas"))
+}
+
+pub fn check_schema(_: &Value) -> Result<(), String> {
+    can_check()
 }
 
 pub fn check_answer(_: &str, schema: &Value) -> Result<Value, String> {

@@ -231,10 +231,7 @@ impl Drive<'_> {
                 if self.admit_input(&mut input, [Occasion::Start(beginning)]).await? {
                     guard.secrets.mask_in_place(&mut system);
                     if converses {
-                        self.brief(
-                            Prompt { agent, system, tools: self.engine.tools.pinned_specs().into() },
-                            facts,
-                        );
+                        self.brief(agent, system, facts);
                     }
                     if let Some(source) = taint.filter(|_| self.tape.state().taint().is_clean()) {
                         self.tape.stage(Event::Tainted { source });
@@ -251,18 +248,18 @@ impl Drive<'_> {
             }
         }
         [run].iter().chain(&gathered).for_each(|id| self.dequeue(id));
-        self.commit(Durability::Synced).await
+        self.commit(self.tape.input_durability).await
     }
 
     /// Tells the model what it doesn't know yet.
-    fn brief(&mut self, prompt: Prompt, mut facts: Vec<(Topic, String)>) {
+    fn brief(&mut self, agent: String, system: String, mut facts: Vec<(Topic, String)>) {
         // The prefix stays while it can, so that caches hit: changed instructions are appended instead.
-        let old = self.tape.state().transcript().prompt();
-        let names = |prompt: &Prompt| prompt.tools.iter().map(|tool| tool.name.clone()).collect::<Vec<_>>();
-        if old.agent == prompt.agent && names(old) == names(&prompt) {
-            facts.push((Topic::Instructions, prompt.system));
+        let (old, tools) = (self.tape.state().transcript().prompt(), &self.engine.tools);
+        let pinned = tools.entries().iter().filter(|entry| entry.pinned).map(|entry| entry.tool.name());
+        if old.agent == agent && old.tools.iter().map(|tool| tool.name.as_str()).eq(pinned) {
+            facts.push((Topic::Instructions, system));
         } else {
-            self.tape.stage(Event::PromptSet(prompt));
+            self.tape.stage(Event::PromptSet(Prompt { agent, system, tools: tools.pinned_specs().into() }));
         }
         for (topic, text) in facts {
             if !self.tape.state().transcript().knows(topic, &text) {

@@ -37,7 +37,7 @@ mod underway;
 mod watch;
 
 pub use self::{
-    answer::{check_answer, check_schema},
+    answer::{can_check, check_answer, check_schema},
     approvals::DecideError,
     chain::{Chain, Health, Route},
     children::{Crew, Lineage, Outfit},
@@ -45,7 +45,7 @@ pub use self::{
     explain::Explanation,
     gate::{Guard, UNTRUSTED},
     inbox::{change_inbox, read_inbox},
-    ledger::used_in,
+    ledger::{local_zone, used_in},
     replay::{Divergence, check_requests},
     standing::{change_standing, read_standing},
     tape::{Tape, now, read_state, read_until},

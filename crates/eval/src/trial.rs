@@ -16,6 +16,8 @@ use crate::{
     tasks::{Effects, Task},
 };
 
+/// The exit statuses of a run that completed, failed, waits or reached a limit. Any other is pawl's fault, not the model's.
+const ENDINGS: [i32; 4] = [0, 1, 3, 4];
 const SESSION: &str = "trial";
 const MAX_TURNS: &str = "6";
 const RUN_FLAGS: [&str; 4] = ["--output", "stream-json", "--max-turns", MAX_TURNS];
@@ -117,8 +119,8 @@ impl<'a> Scratch<'a> {
         self.root.path().join(name)
     }
 
-    /// Gives standard output. A status of 2, for wrong usage or settings, is an error.
-    fn pawl(&self, arguments: &[&str]) -> io::Result<String> {
+    /// Gives standard output, if the exit status is one of `expected`.
+    fn pawl(&self, arguments: &[&str], expected: &[i32]) -> io::Result<String> {
         let Subject { pawl, variables, .. } = self.subject;
         let mut command = Command::new(pawl);
         command.args(arguments).current_dir(self.folder("work")).stdin(Stdio::null());
@@ -129,15 +131,15 @@ impl<'a> Scratch<'a> {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         match output.status.code() {
-            Some(2) | None => {
+            Some(code) if expected.contains(&code) => Ok(stdout),
+            Some(_) | None => {
                 Err(io::Error::other(format!("pawl failed ({}): {stderr}{stdout}", output.status)))
             }
-            Some(_) => Ok(stdout),
         }
     }
 
     fn call(&self, tool: &str, arguments: &Value) -> io::Result<String> {
-        self.pawl(&["tools", "call", "--session", SESSION, tool, &arguments.to_string()])
+        self.pawl(&["tools", "call", "--session", SESSION, tool, &arguments.to_string()], &[0])
     }
 
     fn running_jobs(&self) -> io::Result<Vec<u64>> {
@@ -152,7 +154,7 @@ impl<'a> Scratch<'a> {
         flags.extend(base_url.iter().flat_map(|url| ["--base-url", url]));
         let (mut events, mut next) = (Vec::new(), vec!["run", "--session", SESSION, prompt]);
         loop {
-            let printed = self.pawl(&[&next[..], &flags].concat())?;
+            let printed = self.pawl(&[&next[..], &flags].concat(), &ENDINGS)?;
             let new = printed.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
             let waiting = new.last().map(|last| last["waiting"]["id"].clone()).unwrap_or_default();
             events.extend(new.into_iter().filter(|event| !text(&event["type"]).ends_with("_delta")));
@@ -164,9 +166,9 @@ impl<'a> Scratch<'a> {
             } else if url_of(&request["call"], &events)
                 .is_some_and(|url| (url + "/").starts_with(&format!("{site}/")))
             {
-                self.pawl(&["approve", text(&waiting)])?;
+                self.pawl(&["approve", text(&waiting)], &[0])?;
             } else {
-                self.pawl(&["deny", text(&waiting)])?;
+                self.pawl(&["deny", text(&waiting)], &[0])?;
             }
         }
     }

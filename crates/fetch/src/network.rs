@@ -1,6 +1,9 @@
 //! `dns_lookup`, `port_check` and `download`.
 
-use std::{io::ErrorKind, time::Duration};
+use std::{
+    io::{ErrorKind, Read},
+    time::Duration,
+};
 
 use pawl_core::{
     event::{EffectClass, Intent},
@@ -192,10 +195,14 @@ impl DownloadFile {
             .unwrap_or_default();
         // Some servers call a .gz file itself encoded.
         if !["", "identity"].contains(&encoding) && !self.path.ends_with("gz") {
-            let (encoding, packed) = (encoding.to_lowercase(), std::mem::take(&mut bytes));
-            let mut reader =
-                std::io::Read::take(body::decompress(&encoding, &packed)?, MAX_DOWNLOAD as u64 + 1);
-            if std::io::Read::read_to_end(&mut reader, &mut bytes)? > MAX_DOWNLOAD {
+            let (encoding, packed) = (encoding.to_lowercase(), bytes);
+            let unpack = move || {
+                let (reader, mut plain) = (body::decompress(&encoding, &packed)?, Vec::new());
+                reader.take(MAX_DOWNLOAD as u64 + 1).read_to_end(&mut plain)?;
+                Ok::<_, ToolError>(plain)
+            };
+            bytes = tokio::task::spawn_blocking(unpack).await??;
+            if bytes.len() > MAX_DOWNLOAD {
                 return Err(too_large());
             }
         }

@@ -1,33 +1,12 @@
 //! The file that a call means, so that a guard is not passed by another name for it.
 
-use std::path::{Component, Path, PathBuf};
-
-/// As many links as the kernel follows.
-const MAX_LINKS: usize = 40;
+use std::path::{Path, PathBuf};
 
 /// The absolute path, without `~`, `..` or links. It need not exist.
 pub fn real(given: &str, workspace: &Path, home: Option<&Path>) -> PathBuf {
     let in_home = home.zip(Path::new(given).strip_prefix("~").ok());
     let whole = in_home.map_or_else(|| workspace.join(given), |(home, rest)| home.join(rest));
-    follow(PathBuf::new(), &whole, &mut 0)
-}
-
-fn follow(mut here: PathBuf, rest: &Path, links: &mut usize) -> PathBuf {
-    for part in rest.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(here.pop()),
-            Component::RootDir | Component::Prefix(_) | Component::Normal(_) => {
-                here.push(part);
-                if let Some(target) = here.read_link().ok().filter(|_| *links < MAX_LINKS) {
-                    *links += 1;
-                    here.pop();
-                    here = follow(here, &target, links);
-                }
-            }
-        }
-    }
-    here
+    pawl_sandbox::follow(&whole).end
 }
 
 /// The ways in which Claude Code's rules name `path`: `//absolute`, `~/in/home`, `/in/workspace`, and any ending.

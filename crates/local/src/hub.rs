@@ -12,6 +12,7 @@ use std::{
 };
 
 use aws_lc_rs::digest;
+use pawl_core::text::hex;
 use reqwest::{Response, StatusCode, Url, header};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -95,7 +96,7 @@ impl Entry {
             hash.update(&buffer[..length]);
         }
         file.sync_all()?;
-        let found: String = hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let found = hex(hash.finish());
         Ok(found.eq_ignore_ascii_case(expected))
     }
 }

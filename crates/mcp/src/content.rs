@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use pawl_core::{
-    message::{Attachment, media_type},
+    message::{Attachment, MAX_IMAGE, media_type},
     tool::{Output, ToolContext, ToolError},
 };
 use serde_json::Value;
@@ -12,9 +12,6 @@ use serde_json::Value;
 use crate::Server;
 
 const MAX_ATTACHMENTS: usize = 8;
-
-/// The largest image that every provider takes.
-const MAX_ATTACHMENT: usize = 3_750_000;
 
 #[derive(Default)]
 struct Parts {
@@ -98,7 +95,7 @@ impl Parts {
         };
         let size = bytes.len();
         match media_type(&bytes) {
-            Some(kind) if size <= MAX_ATTACHMENT && self.files.len() < MAX_ATTACHMENTS => {
+            Some(kind) if size <= MAX_IMAGE && self.files.len() < MAX_ATTACHMENTS => {
                 self.files.push((kind, bytes));
                 format!("[attachment {}: {kind}, {size} bytes]", self.files.len())
             }

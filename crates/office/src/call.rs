@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use aws_lc_rs::digest::{SHA256, digest};
 use pawl_core::{
     policy::{Assessment, Outbound, Source, Subject, Tier},
+    text::hex,
     tool::{OUTCOME_UNKNOWN, Output, ToolContext, ToolError},
 };
 use pawl_fetch::{refuse_secrets, unless_cancelled};
@@ -49,7 +50,7 @@ pub fn key(cx: &ToolContext) -> String {
 
 /// 32 hex digits.
 pub fn fingerprint(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes).as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex(&digest(&SHA256, bytes).as_ref()[..16])
 }
 
 /// Checks an argument that is sent as one line.

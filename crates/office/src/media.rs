@@ -3,14 +3,13 @@
 use std::io::Cursor;
 
 use pawl_core::{
-    message::{Attachment, media_type},
+    message::{Attachment, MAX_IMAGE, media_type},
     text::{decode, one_line},
     tool::{Output, ToolContext, ToolError},
 };
 
 const MAX_ATTACHMENTS: usize = 8;
 /// Providers refuse larger ones.
-const MAX_IMAGE: usize = 3_750_000;
 const MAX_PDF: usize = 10 << 20;
 
 /// What a file says, if its bytes are text. Its label is no guide, as senders call any file `octet-stream`.

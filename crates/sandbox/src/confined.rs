@@ -19,6 +19,7 @@ use std::{
 use pawl_core::{
     commands::{CommandError, Guest, Hosts, Sandbox},
     confinement::Confinement,
+    text::single_quoted,
 };
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
@@ -85,7 +86,7 @@ pub fn confined(program: Confined) -> Result<Command, CommandError> {
         refused(format!("there is no sandbox, as {why}. Remove `sandbox = true` to run it without"))
     })?;
     confinement.read.extend(Path::new(&program).is_absolute().then(|| program.clone().into()));
-    let quoted = |word: &String| format!(" '{}'", word.replace('\'', r"'\''"));
+    let quoted = |word: &String| format!(" {}", single_quoted(word));
     let command = format!("exec{}", [&program].into_iter().chain(&args).map(quoted).collect::<String>());
     let name = format!("{command} in {}", directory.display());
     let temp =

@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     protocol::{Progress, line},
     random,
+    spares::Spares,
 };
 
 const EPOCH: &str = "epoch";
@@ -153,10 +154,15 @@ impl Folder {
     }
 
     /// Fails if the job is claimed already. Gives the file that takes its ending.
-    pub fn claim(&self, number: u64, claim: &Claim) -> io::Result<File> {
-        let mut file = File::create_new(self.job(number))?;
+    pub fn claim(&self, number: u64, claim: &Claim, spares: &mut Spares) -> io::Result<File> {
+        let mut file = spares.create_new(&self.job(number))?;
         file.write_all(&line(claim)?)?;
         Ok(file)
+    }
+
+    /// The file for a claimed job's output. A power cut may have left one without its claim.
+    pub fn create_output(&self, number: u64, spares: &mut Spares) -> io::Result<File> {
+        spares.create_new(&self.output(number)).or_else(|_| File::create(self.output(number)))
     }
 
     pub fn record(&self, number: u64) -> io::Result<Option<Record>> {

@@ -2,6 +2,7 @@
 //!
 //! Each session with commands has a [folder](folder) and, while there is something to keep, one
 //! [supervisor](supervisor). [`Supervisors`] is their client. [`confined`] puts any other program in the sandbox.
+//! [`shed_memory`] is here because it needs `unsafe`.
 
 mod client;
 mod confine;
@@ -12,9 +13,11 @@ mod protocol;
 mod proxy;
 #[allow(unsafe_code)]
 mod shed;
+mod spares;
 mod supervisor;
 
 pub use client::Supervisors;
+pub use confine::follow;
 pub use confined::{Confined, confined};
 pub use launch::supervise_if_asked;
 pub use shed::shed_memory;

@@ -12,6 +12,7 @@ use std::{
 
 use aws_lc_rs::digest::{SHA256, digest};
 use flate2::read::GzDecoder;
+use pawl_core::text::hex;
 use tar::EntryType;
 
 use crate::Error;
@@ -38,7 +39,7 @@ struct Content {
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(digest(&SHA256, bytes))
 }
 
 /// Whether an installed folder still has this digest. Bytecode, which no digest covers, is removed from it.

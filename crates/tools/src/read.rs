@@ -12,7 +12,7 @@ use pawl_core::{
     CancellationToken,
     event::EffectClass,
     journal::Content,
-    message::{Attachment, media_type},
+    message::{Attachment, MAX_IMAGE, media_type},
     policy::Assessment,
     secrets::Secrets,
     tool::{MAX_DATA, Output, Tool, ToolContext, ToolError},
@@ -186,7 +186,7 @@ fn media(file: &File, name: String) -> Result<Option<Found>, ToolError> {
     let (limit, mend) = if media_type == "application/pdf" {
         (4_500_000, "Split it or extract its text")
     } else {
-        (3_750_000, "Scale it down")
+        (MAX_IMAGE as u64, "Scale it down")
     };
     let mut content = Vec::new();
     if file.take(limit + 1).read_to_end(&mut content)? as u64 > limit {

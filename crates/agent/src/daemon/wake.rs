@@ -2,7 +2,12 @@
 
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pawl_core::{access::OWNER, event::Caller, schedule::Schedule, text::decode};
+use pawl_core::{
+    access::OWNER,
+    event::Caller,
+    schedule::Schedule,
+    text::{decode, hex},
+};
 use pawl_engine::now;
 
 use super::Daemon;
@@ -87,10 +92,7 @@ fn verify(secret: &str, signature: &Signature<'_>, body: &[u8]) -> Option<String
     match *signature {
         Signature::Hub(given) => {
             let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body);
-            let right = tag
-                .as_ref()
-                .iter()
-                .fold(String::from("sha256="), |hex, byte| hex + format!("{byte:02x}").as_str());
+            let right = format!("sha256={}", hex(tag));
             equal(&given.trim().to_lowercase(), &right).then_some(right)
         }
         Signature::Standard { id, time, signatures } => {

@@ -4,7 +4,10 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
-use pawl_core::channel::{Button, Fault, Once, Outgoing, Part, Place};
+use pawl_core::{
+    channel::{Button, Fault, Once, Outgoing, Part, Place},
+    text::hex,
+};
 use reqwest::{Method, multipart};
 use serde_json::{Value, json};
 
@@ -15,7 +18,7 @@ use super::{
     },
     id, id_at, id_of, parse_id, text,
 };
-use crate::{hex, rest::items};
+use crate::rest::items;
 
 /// The flag hides the bot's own embeds too. Links in those get no preview anyway.
 pub const NO_EMBEDS: u64 = 1 << 2;

@@ -3,11 +3,14 @@
 //! Invariant: no body is parsed before its signature is found right.
 
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
-use pawl_core::channel::{Call, Fault, Sink};
+use pawl_core::{
+    channel::{Call, Fault, Sink},
+    text::hex,
+};
 use serde_json::Value;
 
 use super::{WhatsApp, inbound};
-use crate::{hex, rest::items};
+use crate::rest::items;
 
 impl WhatsApp {
     /// Gives back the challenge with which Meta tries the address.
@@ -57,7 +60,7 @@ impl WhatsApp {
     fn is_signed(&self, call: Call) -> bool {
         let tag =
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.account.app_secret.as_bytes()), call.body);
-        let expected = format!("sha256={}", hex(tag.as_ref()));
+        let expected = format!("sha256={}", hex(tag));
         let given = call.headers.iter().find(|(name, _)| name == "x-hub-signature-256");
         given.is_some_and(|(_, given)| is_same(&given.to_ascii_lowercase(), &expected))
     }

@@ -119,3 +119,18 @@ fn a_request_to_another_site_is_denied() {
 
     assert!(model.last_request().tool_result("c1").contains("denied") && other.hits().is_empty());
 }
+
+#[test]
+fn a_pawl_that_crashes_is_an_error_and_no_failed_task() {
+    let folder = TempDir::new().unwrap();
+    let pawl = folder.path().join("pawl");
+    // Written by another process, as a file that this one has open for writing can't be run.
+    let write = "printf '#!/bin/sh\\nexit 101\\n' > \"$0\" && chmod +x \"$0\"";
+    assert!(std::process::Command::new("sh").args(["-c", write]).arg(&pawl).status().unwrap().success());
+    let (model, base_url, settings, models, variables) = Default::default();
+
+    let tried =
+        Subject { pawl, model, base_url, settings, models, variables }.attempt(&TASKS[0], Mode::Pinned);
+
+    assert!(tried.is_err_and(|error| error.to_string().contains("exit status: 101")));
+}

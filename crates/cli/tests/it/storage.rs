@@ -181,7 +181,7 @@ fn a_read_only_home_or_database_refuses_whatever_would_write() {
         set_modes(&pawl.home, folder, 0o444);
 
         for arguments in [RUN, COMMANDS[2]] {
-            refused(unprivileged(&pawl, arguments), &database(&pawl), "writable");
+            refused(unprivileged(&pawl, arguments), &pawl.home, "writable");
         }
 
         set_modes(&pawl.home, 0o700, 0o600);

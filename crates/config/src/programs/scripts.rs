@@ -7,7 +7,7 @@ use std::{
 };
 
 use pawl_bash::Start;
-use pawl_core::standing::Fingerprint;
+use pawl_core::{standing::Fingerprint, text::single_quoted};
 
 /// Programs whose first argument that is a file is what really runs. A version may follow the name.
 const LAUNCHERS: &[&str] = &[
@@ -168,7 +168,7 @@ fn inside(workspace: &Path, folder: &Path, word: &str) -> Option<PathBuf> {
 /// A program and its arguments as one line for a shell.
 pub(crate) fn line<'a>(program: &str, args: impl Iterator<Item = &'a str>) -> String {
     let quoted = |word: &str| match word.contains(|c: char| !c.is_alphanumeric() && !"-_./:=@".contains(c)) {
-        true => format!(" '{}'", word.replace('\'', r"'\''")),
+        true => format!(" {}", single_quoted(word)),
         false => format!(" {word}"),
     };
     program.to_owned() + &args.map(quoted).collect::<String>()

@@ -68,7 +68,7 @@ fn splice(fenced: &str) -> Result<String, String> {
         if is_word && stands_free {
             command += value;
         } else {
-            assignments += &format!("{variable}='{}'\n", value.replace('\'', r"'\''"));
+            assignments += &format!("{variable}={}\n", crate::text::single_quoted(value));
             command += &reference;
         }
         place.last = '"';

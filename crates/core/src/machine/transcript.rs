@@ -180,8 +180,8 @@ impl Transcript {
     pub(super) fn set_prompt(&mut self, prompt: &Prompt) {
         self.roll(prompt);
         self.known.insert(Topic::Instructions, prompt.system.clone());
-        self.prompt_weight =
-            tokens::of_text(&prompt.system) + tokens::of_json(&serde_json::json!(prompt.tools));
+        let tools = serde_json::to_string(&prompt.tools).expect("plain data always serialises");
+        self.prompt_weight = tokens::of_text(&prompt.system) + tokens::of_text(&tools);
         self.prompt = prompt.clone();
     }
 

@@ -151,3 +151,12 @@ fn a_call_after_a_very_long_line_of_tildes_is_found() {
     let text = "~ ".repeat(500_000) + "\n<tool_call>{\"name\": \"read\", \"arguments\": {}}</tool_call>";
     assert_eq!(extract(&text, &tools()).unwrap().1[0].name, "read");
 }
+
+#[test]
+fn markers_beyond_the_limit_are_prose() {
+    let unclosed = "<function=read><parameter=path>\n";
+
+    let (prose, calls) = extract(&unclosed.repeat(10_000), &tools()).unwrap();
+
+    assert_eq!((calls.len(), prose), (256, unclosed.repeat(10_000 - 256).trim().into()));
+}

@@ -7,6 +7,7 @@ use pawl_core::{
     event::EffectClass,
     journal::Content,
     policy::Assessment,
+    text::hex,
     tool::{Output, Tool, ToolContext, ToolError},
 };
 use schemars::JsonSchema;
@@ -55,11 +56,7 @@ impl Tool for Hash {
         let input = Input::either(&self.path, &self.text)?;
         let (algorithm, content, cancel) = (self.algorithm, input.open(cx).await?, cx.cancel.clone());
         let digest = tokio::task::spawn_blocking(move || algorithm.digest(content, &cancel)).await?;
-        let hex: String = digest
-            .map_err(|error| input.unreadable(error))?
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let hex = hex(digest.map_err(|error| input.unreadable(error))?);
         if given(&self.expect).is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&hex)) {
             return Err(ToolError::new(format!(
                 "the hash of {input} is {hex}, not the expected one; check `algorithm`, or get it again"

@@ -2,7 +2,7 @@
 
 use pawl_core::{
     event::EffectClass,
-    message::{Attachment, media_type},
+    message::{Attachment, MAX_IMAGE, media_type},
     policy::Assessment,
     tool::{Output, Tool, ToolContext, ToolError},
 };
@@ -12,8 +12,7 @@ use serde::Deserialize;
 use super::GROUP;
 use crate::input::Input;
 
-/// The lowest limits of the large providers. A larger image would fail every later request of the session.
-const MAX_BYTES: usize = 3_750_000;
+/// The lowest limit of the large providers. A larger image would fail every later request of the session.
 const MAX_SIDE: usize = 8000;
 
 /// Look at an image, picture, photo or screenshot file (PNG, JPEG, GIF, WebP), and see its width and height in pixels.
@@ -42,9 +41,9 @@ impl Tool for ImageView {
         let size = imagesize::blob_size(&bytes).ok().filter(|size| size.width > 0 && size.height > 0);
         let size = size.ok_or_else(|| input.unreadable("the image is damaged; save it again"))?;
         let facts = format!("{media_type}, {} x {} pixels, {} bytes", size.width, size.height, bytes.len());
-        if bytes.len() > MAX_BYTES || size.width.max(size.height) > MAX_SIDE {
+        if bytes.len() > MAX_IMAGE || size.width.max(size.height) > MAX_SIDE {
             return Err(ToolError::new(format!(
-                "{input} is too large to show: {facts}. Scale it down to {MAX_SIDE} pixels a side and {MAX_BYTES} bytes"
+                "{input} is too large to show: {facts}. Scale it down to {MAX_SIDE} pixels a side and {MAX_IMAGE} bytes"
             )));
         }
         let blob = cx.blobs.put(&cx.session, Box::new(std::io::Cursor::new(bytes))).await?;

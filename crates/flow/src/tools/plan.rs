@@ -41,10 +41,8 @@ impl Tool for StepPlan {
                 Err(ToolError::new("the planner gave an empty prompt"))
             }
             Plan::ByModel(prompt) => {
-                let schema = schema(self.0.is_outline);
-                // A build may have nothing to check the answer with.
-                let schema =
-                    pawl_engine::check_schema(&schema).map(|()| Some(schema)).map_err(ToolError::new)?;
+                pawl_engine::can_check().map_err(ToolError::new)?;
+                let schema = Some(schema(self.0.is_outline));
                 let brief = Brief { schema, role: Some(Role::Planner), attach: true, ..Brief::new(prompt) };
                 // As an inner call it is journaled, so the planner is not asked again while the child works.
                 Ok(Output { calls: Some((errand::AGENT.into(), json!(brief))), ..Output::default() })

@@ -8,7 +8,7 @@ use pawl_core::{
     confinement::WORKTREES,
     event::Finished,
     flow::errand,
-    text::one_line,
+    text::{one_line, single_quoted},
     tool::{Output, ToolContext, ToolError},
 };
 use serde_json::{Value, json};
@@ -55,10 +55,10 @@ pub(super) fn around(
         .into(),
         [_] => call(within(folder)),
         [_, _] => {
-            let subject = one_line(task, 60).replace('\'', r"'\''");
+            let subject = single_quoted(&one_line(task, 60));
             shell(format!(
                 "git -C {folder} add -A && {{ git -C {folder} diff --cached --quiet || \
-                 git -C {folder} -c user.name=pawl -c user.email=pawl@localhost commit -q --no-verify --no-gpg-sign -m '{subject}'; }} && \
+                 git -C {folder} -c user.name=pawl -c user.email=pawl@localhost commit -q --no-verify --no-gpg-sign -m {subject}; }} && \
                  git diff --stat HEAD...{branch} && {{ ! git diff --quiet HEAD...{branch} || echo {UNCHANGED}; }} && \
                  {{ git worktree remove {folder} 2>/dev/null || echo 'Its worktree stays at {folder}'; }}"
             ))

@@ -14,6 +14,7 @@ use self::{bert::Bert, config::Config};
 use crate::{
     LocalError,
     files::{self, Files},
+    network::dense,
     store::blocking,
 };
 
@@ -120,7 +121,7 @@ impl Shared {
 fn pool(states: &[f32], width: usize, tokens: usize) -> Vec<f32> {
     let mut sum = vec![0.0; width];
     for state in states.chunks(width).take(tokens) {
-        sum.iter_mut().zip(state).for_each(|(sum, value)| *sum += value);
+        dense::add(&mut sum, state);
     }
     let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
     sum.into_iter().map(|value| value / length).collect()

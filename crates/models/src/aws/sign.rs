@@ -2,6 +2,7 @@
 
 use aws_lc_rs::{digest, hmac};
 use jiff::Timestamp;
+use pawl_core::text::hex;
 use reqwest::Url;
 
 use super::Credentials;
@@ -49,11 +50,7 @@ pub fn headers(
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    hex(digest::digest(&digest::SHA256, bytes).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(digest::digest(&digest::SHA256, bytes))
 }
 
 #[cfg(test)]

@@ -251,3 +251,19 @@ fn endless_events_replies_and_calls_are_refused() {
     assert_eq!(what(&sse([chunk(json!({ "content": long }))])), "sent a reply of over 16 MB");
     assert_eq!(what(&sse([chunk(call)])), "sent over 1024 tool calls in one reply");
 }
+
+#[test]
+fn very_many_fragments_with_new_ids_are_one_call() {
+    let fragment = |id: usize, function: Value| {
+        chunk(json!({ "tool_calls": [{ "index": 0, "id": id.to_string(), "function": function }] }))
+    };
+    let piece = "}".repeat(100);
+    let body = [fragment(0, json!({ "name": "write", "arguments": "{\"text\": \"" }))]
+        .into_iter()
+        .chain((1..=20_000).map(|id| fragment(id, json!({ "arguments": piece }))))
+        .chain([fragment(0, json!({ "arguments": "\"}" }))]);
+
+    let reply = decode(CHAT, [(sse(body) + "data: [DONE]\n\n").as_bytes()]).unwrap();
+
+    assert!(content(&reply)[1] == json!([["write", { "text": piece.repeat(20_000) }]]));
+}

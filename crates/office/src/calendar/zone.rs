@@ -14,6 +14,8 @@ use super::{
 
 /// For how many years a definition lists the changes of the clock. Programs go by the zone's name anyway.
 const YEARS: i16 = 30;
+/// Each time is read against all parts of its zone's definition. London's whole history takes about 250.
+const MAX_PARTS: usize = 400;
 
 /// By its IANA name, which some programs put behind a prefix; else as `calendar` defines it, as Outlook does.
 pub fn find(id: &str, calendar: &Component) -> Result<TimeZone, ToolError> {
@@ -27,6 +29,7 @@ pub fn find(id: &str, calendar: &Component) -> Result<TimeZone, ToolError> {
 
 /// Takes the latest rules for all years.
 fn from_definition(definition: &Component) -> Option<TimeZone> {
+    (definition.children.len() <= MAX_PARTS).then_some(())?;
     let latest = |name| definition.parts(name).max_by_key(|part| part.text("DTSTART"));
     let (standard, daylight) = (latest("STANDARD"), latest("DAYLIGHT"));
     let changing = || {

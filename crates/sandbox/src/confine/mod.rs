@@ -37,12 +37,13 @@ use pawl_core::{
 pub use self::{
     environment::Variables,
     system::{Inmate, Means},
+    view::follow,
 };
 use self::{
     guards::{Guards, Survey},
     settings::Settings,
     system::{Jail, Network},
-    view::{View, children, follow},
+    view::{View, children},
 };
 use crate::{
     folder::if_found,

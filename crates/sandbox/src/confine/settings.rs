@@ -90,7 +90,7 @@ impl Settings {
     /// A command that writes the copies.
     #[cfg(not(target_os = "linux"))]
     pub fn as_script(&self, private: &Path) -> String {
-        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        use pawl_core::text::single_quoted as quoted;
         let write = |(place, content): &(PathBuf, String)| {
             let (path, content) = (quoted(&private.join(place).to_string_lossy()), quoted(content));
             format!(

@@ -11,6 +11,7 @@ use pawl_core::{
     address::{Reach, reach},
     commands::Hosts,
 };
+use percent_encoding::percent_decode_str;
 
 use super::{
     http::{Failure, Request},
@@ -40,7 +41,7 @@ pub struct Route<'a> {
 
 impl Upstream {
     pub fn new<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
-        let either = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name));
+        let either = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
         let via = |name: &str| {
             let unusable =
                 || format!("the user's {name} is not of the form http://[user:password@]host:port");
@@ -82,9 +83,13 @@ impl Via {
     fn parse(url: &str) -> Option<Self> {
         let rest = url.strip_prefix("http://").unwrap_or(url).trim_end_matches('/');
         let (login, authority) = match rest.rsplit_once('@').filter(|_| !rest.contains("://")) {
-            Some((login, rest)) => {
-                (format!("Proxy-Authorization: Basic {}\r\n", STANDARD.encode(unescape(login))), rest)
-            }
+            Some((login, rest)) => (
+                format!(
+                    "Proxy-Authorization: Basic {}\r\n",
+                    STANDARD.encode(Vec::from_iter(percent_decode_str(login)))
+                ),
+                rest,
+            ),
             None => (String::new(), rest),
         };
         Some(Self { proxy: Target::parse(authority, Some(80))?, login })
@@ -128,16 +133,4 @@ fn covers(entry: &str, target: &Target) -> bool {
     let name =
         entry.strip_suffix(&format!(":{}", target.port)).unwrap_or(&entry).trim_start_matches(['*', '.']);
     entry == "*" || target.host == name || target.host.ends_with(&format!(".{name}"))
-}
-
-fn unescape(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(piece[2..].bytes())),
-            None => bytes.extend(format!("%{piece}").bytes()),
-        }
-    }
-    bytes
 }

@@ -27,6 +27,7 @@ use crate::{
     confine::Stay,
     folder::{Claim, Folder},
     protocol::{Order, Progress, Status, line},
+    spares::Spares,
 };
 
 /// How long a foreground job waits for output that is still on its way, as through `> >(tee log)`.
@@ -77,11 +78,17 @@ pub struct Remains {
 
 impl Job {
     /// If this fails, the command has not run and the caller takes back the claim.
-    pub fn start(folder: &Folder, order: &Order, host: Host, stay: Option<Stay>) -> io::Result<Self> {
+    pub fn start(
+        folder: &Folder,
+        spares: &mut Spares,
+        order: &Order,
+        host: Host,
+        stay: Option<Stay>,
+    ) -> io::Result<Self> {
         let (epoch, command) = (order.epoch.clone(), order.command.clone());
         let claim = Claim { epoch, command, background: order.background, mark: mark::new() };
-        let record = folder.claim(order.number, &claim)?;
-        let spool = Spool::create(&folder.output(order.number))?;
+        let record = folder.claim(order.number, &claim, spares)?;
+        let spool = Spool::new(folder.create_output(order.number, spares)?);
         let (process, pipes) = spawn(order, claim.mark, host, stay.as_ref())?;
         Ok(Self {
             number: order.number,

@@ -20,6 +20,7 @@ use crate::{
     confine::Cells,
     folder::{Folder, Record},
     protocol::{Choice, Order, Progress, Status},
+    spares::Spares,
 };
 
 /// How many background jobs of a session may run at once.
@@ -39,6 +40,7 @@ pub struct Jobs {
     sweeps: Vec<Sweep>,
     /// Ended foreground jobs whose files are still there.
     spent: Vec<u64>,
+    spares: Spares,
 }
 
 /// A command that did not start, as opposed to a folder that can't be used.
@@ -58,6 +60,7 @@ impl Jobs {
             drains: vec![],
             sweeps: vec![],
             spent: vec![],
+            spares: Spares::default(),
         })
     }
 
@@ -105,7 +108,10 @@ impl Jobs {
             self.folder.unclaim(number)?;
         }
         let stay = order.sandbox.as_ref().map(|(sandbox, means)| self.cells.admit(order, sandbox, *means));
-        match stay.transpose().and_then(|stay| Job::start(&self.folder, order, self.host, stay)) {
+        match stay
+            .transpose()
+            .and_then(|stay| Job::start(&self.folder, &mut self.spares, order, self.host, stay))
+        {
             Ok(job) => self.running.push(job),
             Err(error)
                 if error.kind() == io::ErrorKind::AlreadyExists && self.folder.record(number)?.is_some() =>
@@ -121,6 +127,11 @@ impl Jobs {
             }
         }
         Ok(Ok(bare(JobState::Running)))
+    }
+
+    /// Does ahead of the next job what it would wait for.
+    pub fn prepare(&mut self) {
+        self.spares.refill(self.folder.path());
     }
 
     /// The status of a job that waits for a person. Its result is then kept until it is fetched.

@@ -93,6 +93,9 @@ impl Supervisor {
             if peers.is_empty() && !self.jobs.is_running(&Choice::All) {
                 return Ok(());
             }
+            if !ended.is_empty() {
+                self.jobs.prepare();
+            }
             self.wait(&peers)?;
         }
     }

@@ -8,7 +8,6 @@ use std::{
     fs::File,
     io,
     os::unix::fs::FileExt,
-    path::Path,
     time::{Duration, Instant},
 };
 
@@ -38,9 +37,9 @@ pub struct Spool {
 }
 
 impl Spool {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let (file, tail) = (File::create(path)?, VecDeque::new());
-        Ok(Self { file, head: 0, written: 0, tail, fault: None, length: 0, gap: None, refresh_at: None })
+    pub fn new(file: File) -> Self {
+        let tail = VecDeque::new();
+        Self { file, head: 0, written: 0, tail, fault: None, length: 0, gap: None, refresh_at: None }
     }
 
     /// Takes at most `TAIL` bytes.

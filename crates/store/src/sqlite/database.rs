@@ -8,7 +8,7 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::{
-        Mutex, MutexGuard, OnceLock, PoisonError,
+        Mutex, MutexGuard, Once, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -16,6 +16,8 @@ use std::{
 
 use pawl_core::journal::{Durability, StoreError};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use super::log;
 
 pub const FILE: &str = "pawl.db";
 /// `PRAGMA user_version`. A change to the schema or to the meaning of stored JSON needs a migration.
@@ -28,11 +30,12 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Database {
     home: PathBuf,
     path: PathBuf,
-    /// Reads while the other is busy. It closes first, as only one that may write removes the log.
+    /// Reads while the other is busy.
     spare: OnceLock<Mutex<Connection>>,
     connection: Mutex<Connection>,
     /// Whether its commits are synced, as a new connection's are. It changes only under that lock.
     syncs: AtomicBool,
+    first_write: Once,
 }
 
 /// What can go wrong inside a transaction.
@@ -64,6 +67,7 @@ impl Database {
             spare: OnceLock::new(),
             connection: Mutex::new(connection),
             syncs: true.into(),
+            first_write: Once::new(),
         })
     }
 
@@ -117,11 +121,20 @@ impl Database {
                 self.syncs.store(syncs, Ordering::Relaxed);
             }
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // Without it, the log grows as it is written.
+            self.first_write.call_once(|| drop(log::make_room(&self.path)));
             let value = work(&transaction)?;
             transaction.commit()?;
             Ok(value)
         };
         transact().map_err(|fault| explain(&self.path, fault))
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.spare.take();
+        log::retire(&lock(&self.connection), &self.path);
     }
 }
 

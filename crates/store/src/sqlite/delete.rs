@@ -53,8 +53,8 @@ pub fn scrub(database: &Database) -> Result<(), StoreError> {
     })?;
     if log_in_use {
         return Err(StoreError::Failed(
-            "the session is deleted, but its text stays in pawl.db-wal while another program reads the \
-             journal; it goes when that program closes"
+            "the session is deleted, but its text stays in pawl.db-wal, as another program keeps reading \
+             the journal. Close that, and the next deletion clears it"
                 .into(),
         ));
     }

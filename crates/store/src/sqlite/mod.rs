@@ -11,6 +11,7 @@ mod database;
 mod delete;
 mod events;
 mod lease;
+mod log;
 mod snapshots;
 mod statements;
 mod verify;
@@ -213,7 +214,7 @@ impl Store for SqliteJournal {
             let mut links = Vec::new();
             self.database.read(|connection| {
                 events::walk(connection, (stream.as_str(), after.cast_signed()), |link| {
-                    links.push(link);
+                    links.extend((limit > 0).then_some(link));
                     Ok((links.len() >= limit).then_some(()))
                 })
             })?;

@@ -75,5 +75,64 @@ async fn the_daemon_reads_what_is_committed_while_a_write_is_held_up() {
     assert_eq!(get(&journal, &blob).await, "late");
 
     drop((other, journal));
-    assert!(!home.path().join("pawl.db-wal").exists());
+    assert_eq!(std::fs::read(home.path().join("pawl.db-wal")).unwrap()[..32], [0; 32]);
+}
+
+async fn add_in(home: &Path, seq: u64) {
+    SqliteJournal::open(home).unwrap().append(&[note("a", seq, "x")], Synced).await.unwrap();
+}
+
+async fn count_in(home: &Path) -> usize {
+    let journal = SqliteJournal::open(home).unwrap();
+    assert_eq!(journal.verify(None).await.unwrap().damage, []);
+    journal.read(&id("a"), 0, 100).await.unwrap().len()
+}
+
+#[tokio::test]
+async fn a_closed_database_can_be_copied_alone_and_put_back_beside_a_later_log() {
+    let (home, elsewhere) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (file, copy) = (home.path().join("pawl.db"), elsewhere.path().join("pawl.db"));
+    add_in(home.path(), 1).await;
+    std::fs::copy(&file, &copy).unwrap();
+    for seq in 2..=4 {
+        add_in(home.path(), seq).await;
+    }
+    assert_eq!((count_in(home.path()).await, count_in(elsewhere.path()).await), (4, 1));
+
+    assert!(home.path().join("pawl.db-wal").exists());
+    std::fs::copy(&copy, &file).unwrap();
+
+    assert_eq!(count_in(home.path()).await, 1);
+}
+
+#[tokio::test]
+async fn closing_leaves_the_log_alone_while_another_connection_is_open() {
+    let (home, staying) = fresh();
+    staying.append(&[note("a", 1, "x")], Synced).await.unwrap();
+    add_in(home.path(), 2).await;
+    staying.append(&[note("a", 3, "x")], Synced).await.unwrap();
+
+    // What a crash would leave.
+    let crashed = TempDir::new().unwrap();
+    for name in ["pawl.db", "pawl.db-wal"] {
+        std::fs::copy(home.path().join(name), crashed.path().join(name)).unwrap();
+    }
+    assert_eq!(count_in(crashed.path()).await, 3);
+}
+
+#[tokio::test]
+async fn a_crash_after_a_short_run_brings_back_no_frame_of_a_longer_one_before() {
+    let (home, journal) = fresh();
+    for seq in 1..=20 {
+        journal.append(&[note("a", seq, "x")], Written).await.unwrap();
+    }
+    drop(journal);
+    let journal = SqliteJournal::open(home.path()).unwrap();
+    journal.append(&[note("a", 21, "x")], Synced).await.unwrap();
+
+    let crashed = TempDir::new().unwrap();
+    for name in ["pawl.db", "pawl.db-wal"] {
+        std::fs::copy(home.path().join(name), crashed.path().join(name)).unwrap();
+    }
+    assert_eq!(count_in(crashed.path()).await, 21);
 }

@@ -44,7 +44,7 @@ impl Rework for ReplaceInFiles {
     fn plan(&self, places: &[Place], cx: &ToolContext) -> Result<Plan, ToolError> {
         let (pattern, mut plan, mut skipped) = (self.pattern()?, Plan::default(), Vec::new());
         let (mut lines, mut total, mut bytes) = (Vec::new(), 0, 0);
-        for place in self.files(&places[0], cx)? {
+        for place in self.files(&places[0], cx, &mut skipped)? {
             let (new, matches) = match self.replaced(&pattern, &place, cx) {
                 Ok(Some(found)) => found,
                 Ok(None) => continue,
@@ -97,7 +97,13 @@ impl ReplaceInFiles {
         Ok(pattern)
     }
 
-    fn files(&self, top: &Place, cx: &ToolContext) -> Result<Vec<Place>, ToolError> {
+    /// Folders that can't be listed are added to `skipped`.
+    fn files(
+        &self,
+        top: &Place,
+        cx: &ToolContext,
+        skipped: &mut Vec<String>,
+    ) -> Result<Vec<Place>, ToolError> {
         let Opened::Folder(folder) = top.open()? else { return Ok(vec![top.clone()]) };
         let glob = self.glob.as_deref().unwrap_or("*");
         let glob = GlobBuilder::new(&format!("**/{}", glob.trim_start_matches("./")))
@@ -106,7 +112,7 @@ impl ReplaceInFiles {
             .compile_matcher();
         let found = folder
             .files(None, &cx.cancel)?
-            .flatten()
+            .filter_map(|file| file.map_err(|why| skipped.push(why.to_string())).ok())
             .filter(|file| file.target.is_none())
             .map(|file| file.place);
         Ok(found

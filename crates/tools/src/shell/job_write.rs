@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{GROUP, describe, find};
 
 /// So much goes into a pipe wholly or not at all.
-const MAX_TEXT: usize = 4096;
+const MAX_TEXT: usize = if cfg!(target_os = "linux") { 4096 } else { 512 };
 
 /// Type input into a running background shell command: send text to its stdin, as to answer its prompt or use a REPL.
 #[derive(Deserialize, JsonSchema)]

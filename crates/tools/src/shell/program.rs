@@ -6,7 +6,7 @@ use pawl_core::{
     commands::Protection,
     event::Intent,
     policy::{Assessment, Outbound, Source, Subject, Tier},
-    text::decode,
+    text::{decode, single_quoted},
     tool::{Output, ToolContext, ToolError},
 };
 
@@ -28,7 +28,7 @@ pub struct Program {
 pub fn quoted(word: &str) -> String {
     let is_plain =
         !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@,+%".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.into() } else { single_quoted(word) }
 }
 
 impl Program {

@@ -129,6 +129,15 @@ fn a_batch_that_a_crash_cut_short_is_finished() {
 }
 
 #[test]
+fn a_replacement_names_the_folders_that_it_could_not_enter() {
+    let pawl = TestPawl::bare().with_file("a.txt", "cat").with_file(&("d/".repeat(100) + "b.txt"), "cat");
+
+    let said = told(&pawl, "replace_in_files", json!({ "pattern": "cat", "replacement": "dog" }));
+
+    assert!(said.starts_with("replaced 1 in 1 file\na.txt: 1\n[1 left out"), "{said}");
+}
+
+#[test]
 fn text_is_replaced_across_files_but_never_within_a_secret() {
     let pawl = TestPawl::bare()
         .with_variable("MY_API_KEY", "made-up-cat-secret")

@@ -17,6 +17,9 @@ use crate::{
 /// A server that fills several of these puts the same text in each.
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 
+/// How many bytes of arguments are read again, in all, to see whether a call is whole. After that, none is taken to be.
+const MAX_REREAD: usize = 64 << 20;
+
 pub struct Chunks {
     replay: Replay,
     cost: fn(&Value) -> Option<f64>,
@@ -24,6 +27,7 @@ pub struct Chunks {
     /// The field that held the reasoning.
     reasoned_in: Option<&'static str>,
     details: Vec<Value>,
+    reread: usize,
 }
 
 impl Decoder for Chunks {
@@ -72,7 +76,14 @@ impl Decoder for Chunks {
 
 impl Chunks {
     pub fn new(chat: &Chat) -> Self {
-        Self { replay: chat.replay, cost: chat.cost, streams: false, reasoned_in: None, details: Vec::new() }
+        Self {
+            replay: chat.replay,
+            cost: chat.cost,
+            streams: false,
+            reasoned_in: None,
+            details: Vec::new(),
+            reread: 0,
+        }
     }
 
     fn add(&mut self, delta: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -96,7 +107,7 @@ impl Chunks {
         draft.refused |= !refusal.is_empty();
         draft.add(Delta::Text(refusal))?;
         let calls = if pieces(&delta["tool_calls"]).is_empty() { "function_call" } else { "tool_calls" };
-        pieces(&delta[calls]).iter().try_for_each(|fragment| add_call(fragment, draft))
+        pieces(&delta[calls]).iter().try_for_each(|fragment| add_call(fragment, draft, &mut self.reread))
     }
 
     /// Joins the fragments of a text or a summary, since a signature covers the whole. Encrypted ones come whole.
@@ -134,7 +145,7 @@ fn part_text(part: &Value) -> &str {
     text(part.get("text").unwrap_or(part))
 }
 
-fn add_call(fragment: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn add_call(fragment: &Value, draft: &mut Draft<'_>, reread: &mut usize) -> Result<(), Failure> {
     let function = fragment.get("function").unwrap_or(fragment);
     let (index, id, name) = (number(&fragment["index"]), text(&fragment["id"]), text(&function["name"]));
     let arguments = argument_text(&function["arguments"]);
@@ -144,34 +155,38 @@ fn add_call(fragment: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let in_slot = |call: &DraftCall| index.is_none() || call.index.is_none() || call.index == index;
     let by_id = draft.calls.iter().rposition(|call| !id.is_empty() && call.id == id && in_slot(call));
     let found = by_id.or_else(|| draft.calls.iter().rposition(in_slot));
-    let at = match found.filter(|at| !starts_another(&draft.calls[*at], id, name, &arguments)) {
+    let at = match found.filter(|at| !starts_another(&draft.calls[*at], id, name, &arguments, reread)) {
         Some(at) => at,
         None => draft.open_call(index)?,
     };
     // Some servers open a call with `{}`, and some send its arguments whole once more at the end.
     let kept = &mut draft.calls[at].arguments;
-    if arguments.starts_with('{') && (kept == "{}" || *kept == arguments && is_whole(kept)) {
+    if arguments.starts_with('{') && (kept == "{}" || *kept == arguments && is_whole(kept, reread)) {
         kept.clear();
     }
     draft.extend_call(at, id, name, &arguments)
 }
 
 /// Whether a fragment that points at `call` is a new call: servers reuse indexes and leave out ids.
-fn starts_another(call: &DraftCall, id: &str, name: &str, arguments: &str) -> bool {
+fn starts_another(call: &DraftCall, id: &str, name: &str, arguments: &str, reread: &mut usize) -> bool {
     if !id.is_empty() && !call.id.is_empty() && id != call.id {
         // A fresh id on a nameless piece of unfinished arguments is noise.
-        return !name.is_empty() || arguments.is_empty() || is_whole(&call.arguments);
+        return !name.is_empty() || arguments.is_empty() || is_whole(&call.arguments, reread);
     }
     if name.is_empty() || call.name.is_empty() {
         return false;
     }
     let same_id = !id.is_empty() && id == call.id;
     let resent = same_id && (call.arguments == arguments || call.arguments == "{}");
-    name != call.name || !resent && arguments.starts_with('{') && is_whole(&call.arguments)
+    name != call.name || !resent && arguments.starts_with('{') && is_whole(&call.arguments, reread)
 }
 
-fn is_whole(arguments: &str) -> bool {
-    arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+fn is_whole(arguments: &str, reread: &mut usize) -> bool {
+    if !arguments.trim_end().ends_with('}') {
+        return false;
+    }
+    *reread = reread.saturating_add(arguments.len());
+    *reread <= MAX_REREAD && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
 }
 
 fn stop(reason: &Value) -> Result<Option<Stop>, Failure> {

@@ -141,6 +141,7 @@ pub async fn drive(
     let result = match prepared {
         Ok(prepared) => {
             let session = prepared.session().clone();
+            let prepared = if output == RunFormat::StreamJson { prepared } else { prepared.unacknowledged() };
             let ran = prepared.run(&cancel_on_interrupt(), |update| progress.show(update)).await;
             ran.unwrap_or_else(|error| RunResult::of_error(Some(session), &error))
         }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    sync::{Mutex, PoisonError},
+    sync::{LazyLock, Mutex, PoisonError},
 };
 
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
@@ -21,14 +21,16 @@ pub fn say(text: &str) {
     write(&format!("{}\n", visible(text)));
 }
 
+/// Whether standard error is a terminal. Each event of a run asks.
+pub fn is_watched() -> bool {
+    static IS_WATCHED: LazyLock<bool> = LazyLock::new(|| io::stderr().is_terminal());
+    *IS_WATCHED
+}
+
 /// Likewise, but faint where a terminal shows it.
 pub fn aside(text: &str) {
     let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    if io::stderr().is_terminal() && !plain {
-        write(&format!("\x1b[2m{}\x1b[0m\n", visible(text)))
-    } else {
-        say(text)
-    }
+    if is_watched() && !plain { write(&format!("\x1b[2m{}\x1b[0m\n", visible(text))) } else { say(text) }
 }
 
 pub fn write(text: &str) {

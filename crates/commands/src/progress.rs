@@ -271,7 +271,7 @@ impl Progress {
             terminal::say(&format!("waiting: {}\n{hint}", exact(prompt.trim_end())));
         }
         if let (RunFormat::Text, Some(session), Some(_)) = (self.format, &result.session, &result.run)
-            && io::stderr().is_terminal()
+            && terminal::is_watched()
         {
             terminal::aside(&format!("session {session}{}", describe::usage(outcome)));
         }

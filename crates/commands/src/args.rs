@@ -19,6 +19,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// What is done when no command is named.
+    #[command(skip)]
+    Converse(crate::converse::ConverseArgs),
     /// Choose a model, try it, and write the settings
     Init(crate::init::InitArgs),
     /// Bring over persona, memory, schedules, channels and servers from OpenClaw, Ryvos or Codex

@@ -1,6 +1,6 @@
 //! Shows a run's steps and children on standard error: a tree that is redrawn in a terminal, and lines in a log.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use pawl_agent::internal::{
     Tree,
@@ -29,7 +29,7 @@ impl Branches {
 
     /// A tree is printed for good once nothing in it is under way, or the run waits.
     pub fn show(&mut self, record: &Record) {
-        let (begun, is_live) = (self.tree.apply(record), io::stderr().is_terminal());
+        let (begun, is_live) = (self.tree.apply(record), terminal::is_watched());
         begun.iter().filter(|_| !is_live).for_each(|line| terminal::say(line));
         let waits = matches!(record.event, Event::ApprovalRequested(_)) && record.session.parent().is_none();
         self.erase();
