@@ -17,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+ET_EXEC = 2
 # No command, as the sandbox does not work under valgrind.
 CALLS = [
     ("write", {"path": "a.txt", "content": "tea\n"}),
@@ -74,6 +75,8 @@ def touched(pawl: Path, home: Path, arguments: list[str]) -> set[int]:
 
 def main() -> None:
     pawl, link_map = (Path(path).resolve() for path in sys.argv[1:] or build())
+    if pawl.read_bytes()[16] != ET_EXEC:
+        sys.exit(f"{pawl} has no fixed address; build it without PAWL_PIE")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/v1"
@@ -89,7 +92,7 @@ def main() -> None:
     nearest = ((known[bisect(known, (address + 1,)) - 1], address) for address in addresses)
     names = {name for (start, end, name), address in nearest if start <= address < end}
     if len(names) < 1000:
-        sys.exit(f"{link_map} does not tell where {pawl} is loaded; build it without PAWL_PIE")
+        sys.exit(f"{link_map} is not lld's map of {pawl}")
     (ROOT / "crates/cli/hot-code.txt").write_text("".join(f"{name}\n" for name in sorted(names)))
 
 

@@ -8,6 +8,7 @@ use std::{collections::BTreeSet, env, fs, io, process::Command};
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.txt");
     println!("cargo::rerun-if-env-changed=PAWL_PIE");
+    println!("cargo::rerun-if-env-changed=PAWL_STATIC");
     if variable("CARGO_CFG_TARGET_OS") != "linux" || variable("PROFILE") != "release" {
         return Ok(());
     }
@@ -33,8 +34,10 @@ fn main() -> io::Result<()> {
         // Relocations take a fiftieth of the room, where glibc is 2.36 or later.
         vec!["-Wl,-z,pack-relative-relocs".into()]
     });
-    // The unwinder, which is otherwise one more library to load.
-    options.push(vec!["-Wl,--whole-archive,-lgcc_eh,--no-whole-archive".into()]);
+    if variable("PAWL_STATIC").is_empty() {
+        // The unwinder, which is otherwise one more library to load. A static link has it already.
+        options.push(vec!["-Wl,--whole-archive,-lgcc_eh,--no-whole-archive".into()]);
+    }
     fs::write(format!("{out}/probe.rs"), "fn main() {}")?;
     for argument in options.iter().filter(|arguments| works(arguments, &out)).flatten() {
         println!("cargo::rustc-link-arg-bins={argument}");

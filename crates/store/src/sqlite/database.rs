@@ -122,7 +122,7 @@ impl Database {
             }
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             // Without it, the log grows as it is written.
-            self.first_write.call_once(|| drop(log::make_room(&self.path)));
+            self.first_write.call_once(|| drop(log::make_room(&transaction)));
             let value = work(&transaction)?;
             transaction.commit()?;
             Ok(value)
@@ -134,7 +134,7 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         self.spare.take();
-        log::retire(&lock(&self.connection), &self.path);
+        log::retire(&lock(&self.connection));
     }
 }
 

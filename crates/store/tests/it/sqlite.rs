@@ -136,3 +136,18 @@ async fn a_crash_after_a_short_run_brings_back_no_frame_of_a_longer_one_before()
     }
     assert_eq!(count_in(crashed.path()).await, 21);
 }
+
+#[tokio::test]
+async fn a_database_that_was_moved_and_linked_has_its_own_log_voided() {
+    let (home, elsewhere) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (link, file) = (home.path().join("pawl.db"), elsewhere.path().join("pawl.db"));
+    add_in(home.path(), 1).await;
+    std::fs::rename(&link, &file).unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    let older = std::fs::read(&file).unwrap();
+
+    add_in(home.path(), 2).await;
+    std::fs::write(&file, older).unwrap();
+
+    assert_eq!(count_in(home.path()).await, 1);
+}
