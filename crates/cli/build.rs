@@ -49,7 +49,7 @@ fn variable(name: &str) -> String {
     env::var(name).unwrap_or_default()
 }
 
-/// A name ends in a hash, which changes with the version, the features and the source of a build. So this gathers the
+/// A name ends in a hash, which changes with the version, the features and the compiler. So this gathers the
 /// functions by the rest of their names, and with them all other instances of the generic ones.
 fn stems(code: &str) -> String {
     let stems = code.lines().filter_map(|name| Some(format!("{}17h*\n", name.rsplit_once("17h")?.0)));
