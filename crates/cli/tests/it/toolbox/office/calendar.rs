@@ -343,3 +343,20 @@ fn a_time_may_name_its_zone_in_brackets() {
         fails(&pawl, "calendar_create", event(start), "`start` is");
     }
 }
+
+#[test]
+fn a_zone_that_is_defined_in_too_many_parts_is_not_read() {
+    let Some((servers, pawl)) = start() else { return };
+    let part = |year| {
+        format!(
+            "BEGIN:STANDARD\nDTSTART:{year}0101T000000\nTZOFFSETFROM:+0100\nTZOFFSETTO:+0100\nEND:STANDARD\n"
+        )
+    };
+    let zone =
+        format!("BEGIN:VTIMEZONE\nTZID:Own\n{}END:VTIMEZONE\n", String::from_iter((1600..=2000).map(part)));
+    seed(&servers, "odd", &zone, &["SUMMARY:Odd\nDTSTART;TZID=Own:20270310T090000\nDURATION:PT1H"]);
+
+    let listing = told(&pawl, "calendar_events", json!({ "from": "2027-03-01", "to": "2027-03-31" }));
+
+    holds(&listing, &["time zone `Own` is not known"]);
+}
