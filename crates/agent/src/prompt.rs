@@ -49,11 +49,18 @@ impl Pawl {
     }
 }
 
+/// `TimeZone::system` first lists every zone that is installed, to find this one's name, which a date does not need.
+fn local_zone() -> jiff::tz::TimeZone {
+    let file = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime").ok()).flatten();
+    file.and_then(|file| jiff::tz::TimeZone::tzif("local", &file).ok())
+        .unwrap_or_else(jiff::tz::TimeZone::system)
+}
+
 /// What goes in front of a task whenever it has changed.
 pub(crate) fn facts(workspace: &Path, model: &str, chat: Option<&Venue>) -> Vec<(Topic, String)> {
     let mut facts = vec![(
         Topic::Date,
-        pawl_engine::local_zone().to_datetime(jiff::Timestamp::now()).strftime("%A %Y-%m-%d").to_string(),
+        local_zone().to_datetime(jiff::Timestamp::now()).strftime("%A %Y-%m-%d").to_string(),
     )];
     // A very small model that is told its folder passes that as the path of every file.
     if !model.starts_with("local/") && chat.is_none_or(|venue| !venue.is_shared) {

@@ -22,14 +22,8 @@ pub async fn used_in(journal: &dyn Journal, period: Period) -> Result<Used, Stor
     Ledger::default().since(journal, start_of(period, now())).await
 }
 
-/// `TimeZone::system` first lists every zone that is installed, to find this one's name, which a date does not need.
-pub fn local_zone() -> TimeZone {
-    let file = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime").ok()).flatten();
-    file.and_then(|file| TimeZone::tzif("local", &file).ok()).unwrap_or_else(TimeZone::system)
-}
-
 fn start_of(period: Period, now: Timestamp) -> Timestamp {
-    let zone = local_zone();
+    let zone = TimeZone::system();
     let today = zone.to_datetime(now).date();
     let first = if period == Period::Month { today.first_of_month() } else { today };
     zone.to_timestamp(first.into()).unwrap_or(now)

@@ -45,7 +45,7 @@ pub use self::{
     explain::Explanation,
     gate::{Guard, UNTRUSTED},
     inbox::{change_inbox, read_inbox},
-    ledger::{local_zone, used_in},
+    ledger::used_in,
     replay::{Divergence, check_requests},
     standing::{change_standing, read_standing},
     tape::{Tape, now, read_state, read_until},
