@@ -28,7 +28,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 pub fn keyboard() -> Option<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let tty =
-        io::stderr().is_terminal().then(|| rustix::fs::open("/dev/tty", flags, Mode::empty()).ok())??;
+        crate::terminal::is_watched().then(|| rustix::fs::open("/dev/tty", flags, Mode::empty()).ok())??;
     (tcgetpgrp(&tty).ok()? == getpgrp()).then(|| tty.into())
 }
 

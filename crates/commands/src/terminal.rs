@@ -16,15 +16,15 @@ use pawl_agent::{
 
 use crate::{question, typing::Keyboard};
 
-/// Prints a line on standard error.
-pub fn say(text: &str) {
-    write(&format!("{}\n", visible(text)));
-}
-
 /// Whether standard error is a terminal. Each event of a run asks.
 pub fn is_watched() -> bool {
     static IS_WATCHED: LazyLock<bool> = LazyLock::new(|| io::stderr().is_terminal());
     *IS_WATCHED
+}
+
+/// Prints a line on standard error.
+pub fn say(text: &str) {
+    write(&format!("{}\n", visible(text)));
 }
 
 /// Likewise, but faint where a terminal shows it.

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, IsTerminal, Read},
+    io::{BufRead, BufReader, Read},
 };
 
 use pawl_agent::internal::text::visible;
@@ -21,7 +21,7 @@ pub struct Keyboard(File);
 impl Keyboard {
     /// `None` where nobody would see a question.
     pub fn open() -> Option<Self> {
-        io::stderr().is_terminal().then(|| File::open("/dev/tty").ok().map(Self))?
+        crate::terminal::is_watched().then(|| File::open("/dev/tty").ok().map(Self))?
     }
 
     /// Trimmed; `None` at the end of input.
