@@ -175,13 +175,13 @@ fn unprivileged(pawl: &TestPawl, arguments: &[&str]) -> Ran {
 
 #[test]
 fn a_read_only_home_or_database_refuses_whatever_would_write() {
-    for folder in [0o555, 0o777] {
+    for (folder, first_write) in [(0o555, "leases"), (0o777, "pawl.db")] {
         let (model, pawl) = used_home();
         let before = fs::read(database(&pawl)).unwrap();
         set_modes(&pawl.home, folder, 0o444);
 
         for arguments in [RUN, COMMANDS[2]] {
-            refused(unprivileged(&pawl, arguments), &pawl.home, "writable");
+            refused(unprivileged(&pawl, arguments), &pawl.home.join(first_write), "writable");
         }
 
         set_modes(&pawl.home, 0o700, 0o600);

@@ -78,6 +78,14 @@ async fn the_daemon_reads_what_is_committed_while_a_write_is_held_up() {
     assert_eq!(std::fs::read(home.path().join("pawl.db-wal")).unwrap()[..32], [0; 32]);
 }
 
+fn as_after_a_crash(home: &TempDir) -> TempDir {
+    let crashed = TempDir::new().unwrap();
+    for name in ["pawl.db", "pawl.db-wal"] {
+        std::fs::copy(home.path().join(name), crashed.path().join(name)).unwrap();
+    }
+    crashed
+}
+
 async fn add_in(home: &Path, seq: u64) {
     SqliteJournal::open(home).unwrap().append(&[note("a", seq, "x")], Synced).await.unwrap();
 }
@@ -112,12 +120,7 @@ async fn closing_leaves_the_log_alone_while_another_connection_is_open() {
     add_in(home.path(), 2).await;
     staying.append(&[note("a", 3, "x")], Synced).await.unwrap();
 
-    // What a crash would leave.
-    let crashed = TempDir::new().unwrap();
-    for name in ["pawl.db", "pawl.db-wal"] {
-        std::fs::copy(home.path().join(name), crashed.path().join(name)).unwrap();
-    }
-    assert_eq!(count_in(crashed.path()).await, 3);
+    assert_eq!(count_in(as_after_a_crash(&home).path()).await, 3);
 }
 
 #[tokio::test]
@@ -130,11 +133,7 @@ async fn a_crash_after_a_short_run_brings_back_no_frame_of_a_longer_one_before()
     let journal = SqliteJournal::open(home.path()).unwrap();
     journal.append(&[note("a", 21, "x")], Synced).await.unwrap();
 
-    let crashed = TempDir::new().unwrap();
-    for name in ["pawl.db", "pawl.db-wal"] {
-        std::fs::copy(home.path().join(name), crashed.path().join(name)).unwrap();
-    }
-    assert_eq!(count_in(crashed.path()).await, 21);
+    assert_eq!(count_in(as_after_a_crash(&home).path()).await, 21);
 }
 
 #[tokio::test]
