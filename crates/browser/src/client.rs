@@ -9,6 +9,7 @@ use pawl_core::{
     tool::{OUTCOME_UNKNOWN, Output, ToolContext, ToolError},
 };
 use pawl_fetch::unless_cancelled;
+use pawl_paths::if_found;
 use tokio::{
     io::BufReader,
     net::{
@@ -19,7 +20,7 @@ use tokio::{
 };
 
 use crate::{
-    folder::{Folder, if_found},
+    folder::Folder,
     launch::{launch, setup},
     protocol::{FromKeeper, Inbox, NO_PAGE, Order, Report, ToKeeper, send},
     reach,

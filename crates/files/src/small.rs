@@ -1,18 +1,12 @@
 //! Small files that are replaced whole.
 
 use std::{
-    fs::DirBuilder,
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
     path::Path,
 };
 
+use pawl_paths::make_folder;
 use tempfile::NamedTempFile;
-
-/// With those above it. A new one is its owner's alone.
-pub fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
 
 pub fn make_folder_of(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().unwrap_or(path);

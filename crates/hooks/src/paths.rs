@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 pub fn real(given: &str, workspace: &Path, home: Option<&Path>) -> PathBuf {
     let in_home = home.zip(Path::new(given).strip_prefix("~").ok());
     let whole = in_home.map_or_else(|| workspace.join(given), |(home, rest)| home.join(rest));
-    pawl_sandbox::follow(&whole).end
+    pawl_paths::follow(&whole).end
 }
 
 /// The ways in which Claude Code's rules name `path`: `//absolute`, `~/in/home`, `/in/workspace`, and any ending.

@@ -4,9 +4,9 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{DirBuilder, File},
+    fs::File,
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -368,7 +368,7 @@ fn open(path: &Path) -> Outcome<Connection> {
 fn take_turn(path: &Path) -> Outcome<File> {
     let lock = || -> io::Result<File> {
         let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        pawl_paths::make_folder(folder)?;
         let turn = File::open(folder)?;
         turn.lock()?;
         // Closing a file that exists would drop the locks that SQLite holds on it in this process.

@@ -8,7 +8,7 @@ use std::{
     ffi::OsString,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind},
-    os::unix::net::{UnixListener, UnixStream},
+    os::unix::net::UnixStream,
     path::PathBuf,
     sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
@@ -20,6 +20,7 @@ use pawl_core::{
     commands::{CommandError, Commands, Control, Job, JobState, Jobs, Protection, Report, Supervised},
     id::SessionId,
 };
+use pawl_paths::if_found;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     time::{sleep, timeout},
@@ -27,7 +28,7 @@ use tokio::{
 
 use crate::{
     confine::{Means, remove_temp},
-    folder::{Folder, if_found},
+    folder::Folder,
     launch::launch,
     protocol::{Choice, Order, OsText, Reply, Request, Status, line},
 };
@@ -137,26 +138,25 @@ impl Supervisors {
     /// Where a supervisor has died, starting another ends the jobs that it left.
     async fn halt_at(&self, folder: Folder) -> Result<usize, CommandError> {
         let explain = |error| CommandError(folder.explain(&error));
-        if dial(&folder).map_err(explain)?.is_none() && folder.unfinished().map_err(explain)?.is_empty() {
+        if folder.socket().dial().map_err(explain)?.is_none()
+            && folder.unfinished().map_err(explain)?.is_empty()
+        {
             return Ok(0);
         }
         Ok(self.ask_at(&folder, Request::Halt, &CancellationToken::new()).await?.0?.len())
     }
 
     async fn connect(&self, folder: &Folder) -> io::Result<Option<UnixStream>> {
-        if let Some(stream) = dial(folder)? {
+        if let Some(stream) = folder.socket().dial()? {
             return Ok(Some(stream));
         }
         let Some(_lock) = if_found(Lock::take(folder).await)? else { return Ok(None) };
-        if let Some(stream) = dial(folder)? {
+        if let Some(stream) = folder.socket().dial()? {
             return Ok(Some(stream));
         }
-        folder.remove_socket()?;
-        let Some(listener) = if_found(folder.at_socket(|path| UnixListener::bind(path)))? else {
-            return Ok(None);
-        };
+        let Some(listener) = if_found(folder.socket().listen())? else { return Ok(None) };
         // Connecting first gives the supervisor a client from its first moment, so it does not leave.
-        let stream = folder.at_socket(|path| UnixStream::connect(path))?;
+        let stream = folder.socket().dial()?.ok_or(ErrorKind::ConnectionRefused)?;
         launch(folder, listener, &self.environment)?;
         Ok(Some(stream))
     }
@@ -287,14 +287,6 @@ async fn epoch_of(folder: &Folder) -> io::Result<String> {
     folder.create()?;
     let _lock = Lock::take(folder).await?;
     folder.epoch()?.map_or_else(|| folder.open_epoch(), |epoch| Ok(epoch.token))
-}
-
-/// `None` where nobody listens.
-fn dial(folder: &Folder) -> io::Result<Option<UnixStream>> {
-    match folder.at_socket(|path| UnixStream::connect(path)) {
-        Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(None),
-        other => if_found(other),
-    }
 }
 
 async fn exchange(

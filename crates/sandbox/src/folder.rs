@@ -13,16 +13,14 @@
 //! above its number or its epoch has been closed.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::{self, ErrorKind, Write},
-    os::{
-        fd::AsRawFd,
-        unix::fs::{DirBuilderExt, FileExt, symlink},
-    },
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
+use pawl_paths::{Socket, if_found, make_folder};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -32,10 +30,6 @@ use crate::{
 };
 
 const EPOCH: &str = "epoch";
-const SOCKET: &str = "socket";
-
-/// The longest socket path that every supported system takes.
-const MAX_SOCKET_PATH: usize = 103;
 
 /// Where the system names no boot, an epoch counts only for the process that made it.
 static BOOT: LazyLock<String> = LazyLock::new(|| boot_id().unwrap_or_else(|_| format!("{:x}", random())));
@@ -123,7 +117,7 @@ impl Folder {
     }
 
     pub fn create(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
+        make_folder(&self.0)
     }
 
     /// Whether an epoch, of this boot or another, has not been closed.
@@ -208,38 +202,15 @@ impl Folder {
 
     /// Removes the folder, unless someone has begun to use it again.
     pub fn remove(&self) -> io::Result<()> {
-        self.remove_socket()?;
+        self.socket().remove()?;
         match if_found(fs::remove_dir(&self.0)) {
             Err(error) if error.kind() != ErrorKind::DirectoryNotEmpty => Err(error),
             _ => Ok(()),
         }
     }
 
-    pub fn remove_socket(&self) -> io::Result<()> {
-        remove_file(&self.0.join(SOCKET))
-    }
-
-    /// Calls `act` with a path of the socket that is short enough, however deep the folder lies.
-    pub fn at_socket<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let direct = self.0.join(SOCKET);
-        if direct.as_os_str().len() <= MAX_SOCKET_PATH {
-            act(&direct)
-        } else if cfg!(target_os = "linux") {
-            let folder = File::open(&self.0)?;
-            act(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
-        } else {
-            let link = PathBuf::from(format!("/tmp/pawl-{:016x}", random()));
-            symlink(&self.0, &link)?;
-            let outcome = act(&link.join(SOCKET));
-            fs::remove_file(link).and(outcome)
-        }
-    }
-}
-
-pub fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+    pub fn socket(&self) -> Socket<'_> {
+        Socket(&self.0)
     }
 }
 

@@ -17,7 +17,6 @@ mod spares;
 mod supervisor;
 
 pub use client::Supervisors;
-pub use confine::follow;
 pub use confined::{Confined, confined};
 pub use launch::supervise_if_asked;
 pub use shed::shed_memory;

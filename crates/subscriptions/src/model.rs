@@ -1,9 +1,7 @@
 //! One reply: one run of the program, in an empty private folder.
 
 use std::{
-    fs::DirBuilder,
     io::{self, Seek, Write},
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
@@ -148,7 +146,7 @@ impl Subscription {
 
     pub fn folder(&self, name: &str) -> io::Result<PathBuf> {
         let path = self.options.folder.join(name);
-        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        pawl_paths::make_folder(&path)?;
         Ok(path)
     }
 }

@@ -1,9 +1,9 @@
 //! Appends events to one file for each day of UTC.
 
 use std::{
-    fs::{DirBuilder, File},
+    fs::File,
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -34,7 +34,7 @@ impl Exporter for Jsonl {
 
 fn append(folder: &Path, events: &[Arc<Exported>]) -> io::Result<()> {
     let day = |event: &Exported| -> Date { Offset::UTC.to_datetime(event.0.time).date() };
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    pawl_paths::make_folder(folder)?;
     for events in events.chunk_by(|one, next| day(one) == day(next)) {
         let mut lines = Vec::new();
         for event in events {

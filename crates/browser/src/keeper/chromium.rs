@@ -11,13 +11,14 @@ use std::{
 };
 
 use pawl_core::text::one_line;
+use pawl_paths::if_found;
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tokio::{
     process::{Child, Command},
     time::timeout,
 };
 
-use crate::{folder::if_found, launch::environment, protocol::Setup};
+use crate::{launch::environment, protocol::Setup};
 
 const LOG: &str = "log";
 /// How long it may take to write its cookies and leave.

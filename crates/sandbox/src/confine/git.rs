@@ -5,10 +5,11 @@
 use std::path::{Path, PathBuf};
 
 use pawl_core::git::settings;
+use pawl_paths::follow;
 
 use super::{
     Variables,
-    view::{View, follow, is_within, read_text},
+    view::{View, is_within, read_text},
 };
 
 pub struct Repository {

@@ -16,12 +16,13 @@ use pawl_core::{
     confinement::{GUARDED_IN_GIT, GUARDED_IN_HOME},
     git::Named,
 };
+use pawl_paths::{Trail, follow};
 use rustix::io::Errno;
 
 use super::{
     Variables, git,
     search::{MAX_DEPTH, MAX_ENTRIES, MAX_FOLDERS, Search, Spot, Stamp},
-    view::{Trail, View, follow, is_within},
+    view::{View, is_within},
 };
 
 /// How many entries of guarded folders, and of git's folders of submodules, one look takes in.

@@ -33,11 +33,11 @@ use pawl_core::{
     commands::{Findings, Guest, Hosts, Sandbox},
     confinement::Confinement,
 };
+use pawl_paths::{follow, if_found};
 
 pub use self::{
     environment::Variables,
     system::{Inmate, Means},
-    view::follow,
 };
 use self::{
     guards::{Guards, Survey},
@@ -46,7 +46,6 @@ use self::{
     view::{View, children},
 };
 use crate::{
-    folder::if_found,
     protocol::{Order, OsText},
     proxy::{Pass, Upstream},
     supervisor::spawn::Streams,

@@ -5,13 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
+use pawl_paths::follow;
 use toml_edit::{DocumentMut, Item, value};
 
 use pawl_core::git::{MAX_INCLUDES, Setting};
 
 use super::{
     Variables, git,
-    view::{Access, View, children, follow, is_within},
+    view::{Access, View, children, is_within},
 };
 
 const GIT: &str = "user.name user.email author.name author.email committer.name committer.email \

@@ -5,7 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Variables, environment::CERTIFICATES, view::follow};
+use pawl_paths::follow;
+
+use super::{Variables, environment::CERTIFICATES};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /nix/store /gnu/store /snap \
     /run/current-system/sw /home/linuxbrew/.linuxbrew /var/lib/dpkg /var/lib/rpm /var/lib/ca-certificates \

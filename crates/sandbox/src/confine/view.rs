@@ -6,20 +6,15 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt},
-    },
-    path::{Component, Path, PathBuf},
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
 };
 
 use pawl_core::commands::Sandbox;
+use pawl_paths::{Trail, follow, make_folder};
 use rustix::fs::{Mode, OFlags};
 
 use super::{Variables, git, toolchains};
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
 
 /// How much of a file of settings is read.
 const MAX_TEXT: u64 = 256 * 1024;
@@ -54,36 +49,6 @@ pub struct View {
     pub caches: PathBuf,
 }
 
-/// Where a path leads, which need not exist, and the links on the way.
-pub struct Trail {
-    pub end: PathBuf,
-    pub links: Vec<PathBuf>,
-}
-
-pub fn follow(path: &Path) -> Trail {
-    fn walk(path: &Path, trail: &mut Trail) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(trail.end.pop()),
-                Component::Prefix(_) | Component::RootDir | Component::Normal(_) => {
-                    trail.end.push(part);
-                    if let Some(target) =
-                        fs::read_link(&trail.end).ok().filter(|_| trail.links.len() < MAX_LINKS)
-                    {
-                        trail.links.push(trail.end.clone());
-                        trail.end.pop();
-                        walk(&target, trail);
-                    }
-                }
-            }
-        }
-    }
-    let mut trail = Trail { end: PathBuf::new(), links: Vec::new() };
-    walk(path, &mut trail);
-    trail
-}
-
 pub fn is_within(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
@@ -111,7 +76,7 @@ impl View {
         let temp = if guest.is_some() { temp.join(&name[..24]) } else { temp.to_owned() };
         let caches = std::path::absolute(confinement.pawl_home.join("caches").join(&name[..24]))?;
         for folder in [&caches, &temp.join("tmp"), &temp.join("var")] {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            make_folder(folder)?;
         }
         let home = confinement.user_home.as_deref().map(follow).filter(|home| home.end.parent().is_some());
         let mut view = Self {

@@ -3,9 +3,8 @@
 //! Invariant: a file that is not a journal of this format is never written to.
 
 use std::{
-    fs::{DirBuilder, File},
+    fs::File,
     io,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::{
         Mutex, MutexGuard, Once, OnceLock, PoisonError,
@@ -223,7 +222,7 @@ pub fn file_error(path: &Path, error: &io::Error) -> StoreError {
 }
 
 pub fn make_folder(path: &Path) -> Result<(), StoreError> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|error| file_error(path, &error))
+    pawl_paths::make_folder(path).map_err(|error| file_error(path, &error))
 }
 
 /// Removes a file that may be gone already.

@@ -6,15 +6,14 @@
 use std::{
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
 use pawl_core::{confinement::Confinement, tool::ToolContext};
+use pawl_paths::Trail;
 
-/// How many symbolic links one path may pass through, as in Linux.
-const MAX_LINKS: usize = 40;
 /// How long resolved lists are used, as resolving them takes over a hundred system calls.
 const FRESH: Duration = Duration::from_secs(1);
 /// These show the memory of the kernel or of processes, as does each process's own folder in `/proc`.
@@ -45,40 +44,6 @@ pub struct Bounds {
     closed_identities: Vec<(u64, u64)>,
 }
 
-/// A path without links, which need not exist, and where the links were that led to it.
-pub struct Route {
-    pub path: PathBuf,
-    pub links: Vec<PathBuf>,
-}
-
-impl Route {
-    /// `start` holds no links. `None` if there are too many on the way.
-    pub fn new(start: &Path, rest: &Path) -> Option<Self> {
-        let mut route = Self { path: start.into(), links: Vec::new() };
-        route.follow(rest.strip_prefix(start).unwrap_or(rest)).map(|()| route)
-    }
-
-    /// What can't be looked at counts as no link, so that failing tells nothing about a place.
-    fn follow(&mut self, rest: &Path) -> Option<()> {
-        for part in rest.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(self.path.pop()),
-                Component::RootDir | Component::Prefix(_) => self.path.push(part),
-                Component::Normal(name) => {
-                    self.path.push(name);
-                    if let Ok(target) = fs::read_link(&self.path) {
-                        self.links.push(self.path.clone());
-                        self.path.pop();
-                        (self.links.len() <= MAX_LINKS).then(|| self.follow(&target))??;
-                    }
-                }
-            }
-        }
-        Some(())
-    }
-}
-
 impl Bounds {
     pub fn of(cx: &ToolContext) -> Arc<Self> {
         let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
@@ -94,10 +59,10 @@ impl Bounds {
     }
 
     fn new(workspace: &Path, confinement: &Arc<Confinement>) -> Self {
-        let home = confinement.user_home.as_ref().and_then(|home| Route::new(workspace, home));
+        let home = confinement.user_home.as_ref().and_then(|home| Trail::new(workspace, home));
         let mut this = Self {
             workspace: workspace.into(),
-            home: home.map(|route| route.path),
+            home: home.map(|trail| trail.end),
             confinement: confinement.clone(),
             read: Vec::new(),
             write: Vec::new(),
@@ -107,12 +72,12 @@ impl Bounds {
             closed_identities: Vec::new(),
         };
         for named in confinement.closed() {
-            let path = this.route(&named).map_or(named, |route| route.path);
+            let path = this.trail(&named).map_or(named, |trail| trail.end);
             this.closed_identities.extend(fs::symlink_metadata(&path).as_ref().map(identity));
             this.closed.push(fold(&path));
         }
         this.installed =
-            confinement.installed(|path| this.route(path).map(|route| route.path).unwrap_or_default());
+            confinement.installed(|path| this.trail(path).map(|trail| trail.end).unwrap_or_default());
         this.closed.extend(MEMORY.iter().map(PathBuf::from));
         let folded = fold(workspace);
         this.closed_within = this.closed.iter().filter(|path| path.starts_with(&folded)).cloned().collect();
@@ -120,25 +85,25 @@ impl Bounds {
             this.closed_within.push(folded);
         }
         let [read, write] = [&confinement.read, &confinement.write]
-            .map(|paths| Vec::from_iter(paths.iter().filter_map(|path| this.route(path))));
+            .map(|paths| Vec::from_iter(paths.iter().filter_map(|path| this.trail(path))));
         // A command could point a link of its own anywhere.
         let planted = |link: &PathBuf| {
-            link.starts_with(workspace) || write.iter().any(|route| link.starts_with(&route.path))
+            link.starts_with(workspace) || write.iter().any(|trail| link.starts_with(&trail.end))
         };
-        [this.read, this.write] = [&read, &write].map(|routes| {
-            let firm = routes.iter().filter(|route| !route.links.iter().any(planted));
-            firm.map(|route| route.path.clone()).collect()
+        [this.read, this.write] = [&read, &write].map(|trails| {
+            let firm = trails.iter().filter(|trail| !trail.links.iter().any(planted));
+            firm.map(|trail| trail.end.clone()).collect()
         });
         this
     }
 
     /// `given` is relative to the workspace, absolute, or starts with `~/`.
-    pub fn route(&self, given: &Path) -> Option<Route> {
+    pub fn trail(&self, given: &Path) -> Option<Trail> {
         let named_home = self.confinement.user_home.iter().map(PathBuf::as_path);
         let in_home = named_home.chain([Path::new("~")]).find_map(|home| given.strip_prefix(home).ok());
         match self.home.as_ref().zip(in_home) {
-            Some((home, rest)) if !given.starts_with(&self.workspace) => Route::new(home, rest),
-            _ => Route::new(&self.workspace, given),
+            Some((home, rest)) if !given.starts_with(&self.workspace) => Trail::new(home, rest),
+            _ => Trail::new(&self.workspace, given),
         }
     }
 

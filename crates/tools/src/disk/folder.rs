@@ -10,6 +10,7 @@ use std::{
     path::Path,
 };
 
+use pawl_paths::if_found;
 use rustix::{
     fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, mkdirat, openat, statat},
     io::Errno,
@@ -48,10 +49,8 @@ impl Place {
 
     /// `None` if it is not there.
     pub(super) fn parent(&self) -> Result<Option<Folder>, DiskError> {
-        match self.reach_parent(|_, _| Err(Errno::NOENT.into())) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            reached => reached.map(Some).map_err(|error| self.failed("reach", error)),
-        }
+        if_found(self.reach_parent(|_, _| Err(Errno::NOENT.into())))
+            .map_err(|error| self.failed("reach", error))
     }
 
     pub(super) fn create_parent(&self) -> Result<Folder, DiskError> {

@@ -12,25 +12,26 @@ use pawl_core::{
     confinement::{GUARDED, GUARDED_IN_GIT, GUARDED_IN_HOME},
     git::Named,
 };
+use pawl_paths::Trail;
 
-use super::bounds::{Bounds, Route, fold};
+use super::bounds::{Bounds, fold};
 
 /// How many names of a guarded folder are looked at.
 const MAX_ENTRIES: usize = 2000;
 const MAX_SETTINGS: u64 = 1 << 20;
 
 impl Bounds {
-    pub fn is_guarded(&self, given: &Path, route: &Route) -> bool {
+    pub fn is_guarded(&self, given: &Path, trail: &Trail) -> bool {
         let in_closed_folder = self.workspace_is_in_closed_folder();
         let by_name = |path: &Path| {
             // The names above such a workspace, `.pawl` among them, say nothing about its files.
             let path = path.strip_prefix(&self.workspace).ok().filter(|_| in_closed_folder).unwrap_or(path);
             self.confinement.is_guarded(path) || self.confinement.is_guarded(&fold(path))
         };
-        let written = fold(&route.path);
+        let written = fold(&trail.end);
         by_name(given)
-            || by_name(&route.path)
-            || self.guarded_around(&route.path).any(|guarded| written.starts_with(fold(&guarded)))
+            || by_name(&trail.end)
+            || self.guarded_around(&trail.end).any(|guarded| written.starts_with(fold(&guarded)))
     }
 
     /// Where the guarded names lead that bear on `path`.
@@ -39,18 +40,18 @@ impl Bounds {
         folders.extend(self.workspace.ancestors().take_while(|folder| !path.starts_with(folder)));
         let above = folders.into_iter().flat_map(move |folder| {
             let names = GUARDED.iter().map(PathBuf::from).chain(self.named_by_git(folder));
-            Vec::from_iter(names.filter_map(|name| Route::new(folder, &name)))
+            Vec::from_iter(names.filter_map(|name| Trail::new(folder, &name)))
         });
         let in_home = self
             .home
             .iter()
-            .flat_map(|home| GUARDED_IN_HOME.iter().filter_map(|name| Route::new(home, Path::new(name))));
-        above.chain(in_home).filter(|route| !self.is_closed_name(&route.path)).flat_map(
-            |Route { path, .. }| {
+            .flat_map(|home| GUARDED_IN_HOME.iter().filter_map(|name| Trail::new(home, Path::new(name))));
+        above.chain(in_home).filter(|trail| !self.is_closed_name(&trail.end)).flat_map(
+            |Trail { end: path, .. }| {
                 let entries = fs::read_dir(&path).into_iter().flatten().take(MAX_ENTRIES).flatten();
                 let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-                let targets = links.filter_map(|link| Route::new(&path, link.file_name().as_ref()));
-                Vec::from_iter(targets.map(|route| route.path).chain([path.clone()]))
+                let targets = links.filter_map(|link| Trail::new(&path, link.file_name().as_ref()));
+                Vec::from_iter(targets.map(|trail| trail.end).chain([path.clone()]))
             },
         )
     }

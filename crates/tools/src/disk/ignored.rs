@@ -41,9 +41,9 @@ impl Rules {
 
 /// The user's rules for all repositories. That file may be a link, unless a command could have made it one.
 pub fn global(place: &Place) -> Gitignore {
-    let route = gitconfig_excludes_path().and_then(|path| place.bounds.route(&path));
-    let firm = route.filter(|route| !route.links.iter().any(|link| place.bounds.is_writable(link)));
-    compile(&place.bounds.workspace, firm.map(|route| place.at(route.path)))
+    let trail = gitconfig_excludes_path().and_then(|path| place.bounds.trail(&path));
+    let firm = trail.filter(|trail| !trail.links.iter().any(|link| place.bounds.is_writable(link)));
+    compile(&place.bounds.workspace, firm.map(|trail| place.at(trail.end)))
 }
 
 /// `rules` are those of the folders around `path`, the innermost first. Git's end at a repository's root.

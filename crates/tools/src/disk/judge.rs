@@ -10,11 +10,12 @@ use pawl_core::{
     text::one_line,
     tool::{ToolContext, ToolError},
 };
+use pawl_paths::Trail;
 use serde_json::json;
 
 use super::{
     DiskError, Place,
-    bounds::{Bounds, Route, fold},
+    bounds::{Bounds, fold},
 };
 
 /// The key of the real path in an assessment's memo.
@@ -25,7 +26,7 @@ const MAX_PATH: usize = 4096;
 /// A path as it was given, and the place that it leads to, which is not closed.
 pub struct Target<'a> {
     given: &'a str,
-    route: Route,
+    trail: Trail,
     place: Place,
 }
 
@@ -41,15 +42,15 @@ impl<'a> Target<'a> {
         if bounds.home.is_none() && Path::new(given).starts_with("~") {
             return Err(unreachable("the home folder is not known; give the path in full"));
         }
-        let route =
-            bounds.route(given.as_ref()).ok_or_else(|| unreachable("its links go round in a circle"))?;
-        if route.links.iter().chain([&route.path]).any(|path| bounds.is_closed(path)) {
+        let trail =
+            bounds.trail(given.as_ref()).ok_or_else(|| unreachable("its links go round in a circle"))?;
+        if trail.links.iter().chain([&trail.end]).any(|path| bounds.is_closed(path)) {
             return Err(DiskError::Closed { place: shown() }.into());
         }
-        if route.path.to_str().is_none() {
+        if trail.end.to_str().is_none() {
             return Err(unreachable("it leads to a name that is not valid UTF-8; use `shell`"));
         }
-        Ok(Self { given, place: Place { bounds, path: route.path.clone() }, route })
+        Ok(Self { given, place: Place { bounds, path: trail.end.clone() }, trail })
     }
 
     /// Likewise, but a link at the end is not followed.
@@ -64,7 +65,7 @@ impl<'a> Target<'a> {
             return Self::new(cx, given);
         }
         place.check_open()?;
-        Ok(Self { given, route: Route { path: place.path.clone(), ..above.route }, place })
+        Ok(Self { given, trail: Trail { end: place.path.clone(), ..above.trail }, place })
     }
 
     pub fn place(&self) -> &Place {
@@ -111,7 +112,7 @@ impl<'a> Target<'a> {
 
     /// Refuses a file that may not be read, as a change would store its content, and could quote it.
     pub fn writing(&self, policy: &Policy) -> Result<Assessment, ToolError> {
-        let Self { given, route, place } = self;
+        let Self { given, trail, place } = self;
         if place.bounds.is_installed(&place.path) {
             return Err(DiskError::Installed { place: one_line(given, 300) }.into());
         }
@@ -121,7 +122,7 @@ impl<'a> Target<'a> {
                 "the rule `deny {rule}` keeps `{given}` from being read, so it can't be changed either"
             )));
         }
-        let (tier, reason) = if place.bounds.is_guarded(given.as_ref(), route) {
+        let (tier, reason) = if place.bounds.is_guarded(given.as_ref(), trail) {
             (Tier::T3, "writes a file that can make a program run outside the sandbox")
         } else if place.is_inside() {
             (Tier::T1, "writes in the workspace")
@@ -144,7 +145,7 @@ impl<'a> Target<'a> {
 
     fn text(&self) -> Text {
         let mut text = self.place.text();
-        let links = self.route.links.iter().map(|link| self.place.at(link.clone()).to_string());
+        let links = self.trail.links.iter().map(|link| self.place.at(link.clone()).to_string());
         for alias in links.chain([self.given.to_owned()]) {
             if alias != text.text && !text.aliases.contains(&alias) {
                 text.aliases.push(alias);
@@ -162,7 +163,7 @@ impl Place {
             .path
             .to_str()
             .ok_or_else(|| ToolError::new(format!("the name of `{self}` is not valid UTF-8; use `shell`")))?;
-        Target { given, route: Route { path: self.path.clone(), links: Vec::new() }, place: self.clone() }
+        Target { given, trail: Trail { end: self.path.clone(), links: Vec::new() }, place: self.clone() }
             .writing(policy)
     }
 

@@ -27,9 +27,10 @@ use pawl_core::{
     text::{nearest, one_line},
     tool::{ToolContext, ToolError},
 };
+use pawl_paths::Trail;
 use rustix::fs::FileType;
 
-use self::bounds::{Bounds, Route};
+use self::bounds::Bounds;
 pub use self::{
     entry::{Entry, Kind, MAX_ENTRIES},
     folder::{Folder, Opened},
@@ -132,7 +133,7 @@ impl Place {
 
     /// Where `link` leads and what is there, if a call that is cleared for this folder may know.
     fn follow(&self, link: &Self) -> Option<(Self, FileType)> {
-        let Route { path, links } = Route::new(link.path.parent()?, link.name().as_ref())?;
+        let Trail { end: path, links } = Trail::new(link.path.parent()?, link.name().as_ref())?;
         let cleared = path.starts_with(&self.path) || self.bounds.is_inside(&path);
         if !cleared || links.iter().chain([&path]).any(|path| self.bounds.is_closed(path)) {
             return None;

@@ -14,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use pawl_paths::follow;
 use rustix::{
     fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat, openat2},
     io::Errno,
@@ -29,7 +30,7 @@ use super::process::{Context, checked};
 use crate::confine::{
     Plan,
     guards::Shield,
-    view::{Access, View, follow},
+    view::{Access, View},
 };
 
 pub const DEVICES: [&str; 6] =
