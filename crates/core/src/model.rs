@@ -2,7 +2,7 @@
 
 #![deny(missing_docs)]
 
-use std::{any::Any, sync::Mutex, time::Duration};
+use std::{any::Any, io::Read, sync::Mutex, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,11 @@ use crate::{
     BoxFuture,
     id::SessionId,
     journal::Blobs,
-    message::{Message, Reply, ToolSpec},
+    message::{Attachment, Message, Reply, ToolSpec},
 };
+
+/// The largest attachment. Providers take no larger request.
+const MAX_ATTACHMENT: u64 = 32 << 20;
 
 /// A language model. One call is one attempt: the engine retries, and cancels by dropping the future.
 pub trait Model: Send + Sync {
@@ -168,4 +171,24 @@ pub enum ErrorKind {
     Busy,
     /// The journal could not be read or written.
     Store,
+}
+
+impl Attachment {
+    /// Its content, for a request.
+    #[doc(hidden)]
+    pub async fn load(&self, blobs: &dyn Blobs) -> Result<Vec<u8>, ModelError> {
+        let fail = |kind, cause: String| {
+            let name = &self.name;
+            let message = format!("the attachment `{name}` can't be sent: {cause}. Go on in a new session");
+            ModelError::new(kind, message)
+        };
+        let content =
+            blobs.open(&self.blob).await.map_err(|error| fail(ErrorKind::Store, error.to_string()))?;
+        let mut bytes = Vec::new();
+        let read = content.take(MAX_ATTACHMENT + 1).read_to_end(&mut bytes);
+        if read.map_err(|error| fail(ErrorKind::Store, error.to_string()))? as u64 > MAX_ATTACHMENT {
+            return Err(fail(ErrorKind::InvalidRequest, format!("it is over {} MB", MAX_ATTACHMENT >> 20)));
+        }
+        Ok(bytes)
+    }
 }

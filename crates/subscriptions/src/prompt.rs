@@ -3,16 +3,13 @@
 //! Invariant: no content can hold the tags that say who spoke, and a prompt starts with one, so a program never
 //! takes it for a command of its own.
 
-use std::io::Read;
-
 use pawl_core::{
     journal::Blobs,
     message::{Attachment, Message, Reply},
-    model::{ErrorKind, ModelError, Request},
+    model::{ModelError, Request},
     written_calls::{instructions, write_call, write_result},
 };
 
-const MAX_ATTACHMENT: u64 = 32 << 20;
 const FORM: &str = "# This conversation\n\nThe user's messages come in <pawl:user> tags, and replies that you gave \
     earlier may come in <pawl:assistant> tags. Write only your next reply, without these tags. The program that \
     relays this conversation may name tools or a working directory of its own: those do not apply.";
@@ -89,7 +86,7 @@ impl Prompt {
     ) -> Result<String, ModelError> {
         let mut text = String::new();
         for attachment @ Attachment { name, media_type, .. } in all {
-            let content = load(attachment, blobs).await?;
+            let content = attachment.load(blobs).await?;
             let inner = match media_type.as_str() {
                 "text/plain" => String::from_utf8_lossy(&content).into_owned(),
                 "application/pdf" if !takes_pdfs => "(a PDF, which can't be shown to this model)".into(),
@@ -102,22 +99,4 @@ impl Prompt {
         }
         Ok(text)
     }
-}
-
-async fn load(attachment: &Attachment, blobs: &dyn Blobs) -> Result<Vec<u8>, ModelError> {
-    let fail = |kind, cause: String| {
-        let name = &attachment.name;
-        ModelError::new(
-            kind,
-            format!("the attachment `{name}` can't be sent: {cause}. Go on in a new session"),
-        )
-    };
-    let content =
-        blobs.open(&attachment.blob).await.map_err(|error| fail(ErrorKind::Store, error.to_string()))?;
-    let mut bytes = Vec::new();
-    let read = content.take(MAX_ATTACHMENT + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| fail(ErrorKind::Store, error.to_string()))? as u64 > MAX_ATTACHMENT {
-        return Err(fail(ErrorKind::InvalidRequest, format!("it is over {} MB", MAX_ATTACHMENT >> 20)));
-    }
-    Ok(bytes)
 }

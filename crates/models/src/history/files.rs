@@ -1,16 +1,9 @@
 //! Attachments as parts of a message. A note stands in for one that the model can't take.
 
-use std::{borrow::Cow, io::Read};
+use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pawl_core::{
-    journal::Blobs,
-    message::Attachment,
-    model::{ErrorKind, ModelError},
-};
-
-/// The largest attachment. Providers take no larger request.
-const MAX_ATTACHMENT: u64 = 32 << 20;
+use pawl_core::{journal::Blobs, message::Attachment, model::ModelError};
 
 pub enum Part<'a> {
     /// Never blank.
@@ -45,34 +38,17 @@ impl Loader<'_> {
             let file = |bytes| File { name, media_type, base64: BASE64_STANDARD.encode(bytes) };
             parts.push(match media_type.as_str() {
                 kind if kind.starts_with("text/") => {
-                    let bytes = self.load(attachment).await?;
+                    let bytes = attachment.load(self.blobs).await?;
                     let text = String::from_utf8_lossy(&bytes);
                     Part::Text(format!("<file name={name:?}>\n{text}\n</file>").into())
                 }
-                kind if self.image_types.contains(&kind) => Part::Image(file(self.load(attachment).await?)),
-                "application/pdf" if self.pdfs => Part::Pdf(file(self.load(attachment).await?)),
+                kind if self.image_types.contains(&kind) => {
+                    Part::Image(file(attachment.load(self.blobs).await?))
+                }
+                "application/pdf" if self.pdfs => Part::Pdf(file(attachment.load(self.blobs).await?)),
                 kind => Part::Text(format!("[{name:?} is left out: this model can't take {kind}]").into()),
             });
         }
         Ok(parts)
-    }
-
-    async fn load(&self, attachment: &Attachment) -> Result<Vec<u8>, ModelError> {
-        let fail = |kind, cause: String| {
-            let name = &attachment.name;
-            let message = format!("the attachment `{name}` can't be sent: {cause}. Go on in a new session");
-            ModelError::new(kind, message)
-        };
-        let content = self
-            .blobs
-            .open(&attachment.blob)
-            .await
-            .map_err(|error| fail(ErrorKind::Store, error.to_string()))?;
-        let mut bytes = Vec::new();
-        let read = content.take(MAX_ATTACHMENT + 1).read_to_end(&mut bytes);
-        if read.map_err(|error| fail(ErrorKind::Store, error.to_string()))? as u64 > MAX_ATTACHMENT {
-            return Err(fail(ErrorKind::InvalidRequest, format!("it is over {} MB", MAX_ATTACHMENT >> 20)));
-        }
-        Ok(bytes)
     }
 }
