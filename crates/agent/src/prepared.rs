@@ -78,8 +78,10 @@ impl Prepared {
     /// Nobody is told that the input has arrived, so it is synced only with the first change or the result.
     #[doc(hidden)]
     pub fn unacknowledged(mut self) -> Self {
-        if let Stage::Drive(own) = &mut self.stage {
-            own.0.input_durability = Durability::Written;
+        if let Stage::Drive(own) = &mut self.stage
+            && let Plan::Start(_, task, _) = &mut own.1
+        {
+            task.durability = Durability::Written;
         }
         self
     }

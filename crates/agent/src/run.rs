@@ -6,7 +6,7 @@ use pawl_core::{
     event::{Caller, Input, Relayed, RunStart},
     flow::Method,
     inbox::{Manner, Queued},
-    journal::Journal,
+    journal::{Durability, Journal},
     machine::Transcript,
     memory::Scope,
     message::ToolCall,
@@ -164,7 +164,7 @@ impl Pawl {
             chat: task.chat,
             gathered: task.gathered,
         };
-        let task = pawl_engine::Task { run, start, work };
+        let task = pawl_engine::Task { run, start, work, durability: Durability::Synced };
         Ok(self.prepared(tape, Plan::Start(engine, Box::new(task), wants)))
     }
 }

@@ -176,6 +176,10 @@ impl Toolbox {
         self.only.iter().all(|patterns| names(patterns, name))
     }
 
+    pub fn pinned_names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter(|entry| entry.pinned).map(|entry| entry.tool.name())
+    }
+
     /// The tool list of a request.
     pub fn pinned_specs(&self) -> Vec<ToolSpec> {
         self.entries.iter().filter(|entry| entry.pinned).map(|entry| entry.tool.spec(self)).collect()
@@ -222,8 +226,7 @@ impl Toolbox {
                 return Ok(tool);
             }
         }
-        let shown: Vec<_> =
-            self.entries.iter().filter(|entry| entry.pinned).map(|entry| entry.tool.name()).collect();
+        let shown: Vec<_> = self.pinned_names().collect();
         Err(ToolError::new(format!(
             "there is no tool `{}`{} You have: {}",
             one_line(name, 80),

@@ -239,7 +239,8 @@ impl Parent {
                 relayed: Some(Relayed { from: cx.session.to_string(), taint: cx.taint.clone() }),
             };
             let work = Work::Converse { system, facts, recalled: Vec::new(), input, taint };
-            engine.run(tape, Task { run: id.into(), start, work }, &cx.cancel, watch).await?;
+            let task = Task { run: id.into(), start, work, durability: Durability::Synced };
+            engine.run(tape, task, &cx.cancel, watch).await?;
         }
         Ok(None)
     }

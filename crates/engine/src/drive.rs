@@ -57,6 +57,8 @@ pub struct Task {
     pub run: String,
     pub start: RunStart,
     pub work: Work,
+    /// Of the commit that begins the run. It must be synced if the watcher acknowledges it.
+    pub durability: Durability,
 }
 
 pub enum Work {
@@ -214,7 +216,7 @@ impl Drive<'_> {
         self.tape.commit(durability, self.watcher).await
     }
 
-    async fn begin(&mut self, Task { run, mut start, work }: Task) -> Result<(), StoreError> {
+    async fn begin(&mut self, Task { run, mut start, work, durability }: Task) -> Result<(), StoreError> {
         let (agent, converses, guard) = (start.agent.clone(), start.converses(), &self.engine.guard);
         if let Some(conduct) = &mut start.conduct {
             let mut written = serde_json::json!(conduct);
@@ -248,15 +250,14 @@ impl Drive<'_> {
             }
         }
         [run].iter().chain(&gathered).for_each(|id| self.dequeue(id));
-        self.commit(self.tape.input_durability).await
+        self.commit(durability).await
     }
 
     /// Tells the model what it doesn't know yet.
     fn brief(&mut self, agent: String, system: String, mut facts: Vec<(Topic, String)>) {
         // The prefix stays while it can, so that caches hit: changed instructions are appended instead.
         let (old, tools) = (self.tape.state().transcript().prompt(), &self.engine.tools);
-        let pinned = tools.entries().iter().filter(|entry| entry.pinned).map(|entry| entry.tool.name());
-        if old.agent == agent && old.tools.iter().map(|tool| tool.name.as_str()).eq(pinned) {
+        if old.agent == agent && old.tools.iter().map(|tool| tool.name.as_str()).eq(tools.pinned_names()) {
             facts.push((Topic::Instructions, system));
         } else {
             self.tape.stage(Event::PromptSet(Prompt { agent, system, tools: tools.pinned_specs().into() }));

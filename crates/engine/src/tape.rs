@@ -26,8 +26,6 @@ const ROOM_KB: usize = 2048;
 static ROOM: Semaphore = Semaphore::const_new(ROOM_KB);
 
 pub struct Tape {
-    /// Of the commit that begins a run. It must be synced if the watcher acknowledges it.
-    pub input_durability: Durability,
     journal: Arc<dyn Journal>,
     id: SessionId,
     state: Session,
@@ -48,7 +46,6 @@ impl Tape {
         let lease = journal.lease(&id).await?.into();
         let (state, snapshot_due) = fold(&*journal, &id).await?;
         Ok(Self {
-            input_durability: Durability::Synced,
             journal,
             id,
             state,

@@ -8,7 +8,7 @@ use std::{io::Cursor, path::Path, sync::Arc};
 use pawl_core::{
     CancellationToken,
     event::{RunStart, Status},
-    journal::{Journal, StoreError},
+    journal::{Durability, Journal, StoreError},
     message::{Attachment, ToolCall},
     policy::Action,
 };
@@ -104,7 +104,12 @@ pub(crate) async fn fetch_wants(
         // A direct call taints nothing, as no model reads its result. One reads this.
         let judged = engine.explain(journal.clone(), &task.start.workspace, &[], &call).await?;
         let start = RunStart { model: String::new(), schema: None, ..task.start.clone() };
-        let own = Task { run: random_id(16), start, work: Work::Call { call, caller: input.caller.clone() } };
+        let own = Task {
+            run: random_id(16),
+            start,
+            work: Work::Call { call, caller: input.caller.clone() },
+            durability: Durability::Synced,
+        };
         let outcome = engine.run(tape, own, cancel, &mut |_| {}).await?;
         let was_granted = judged.action == Action::Ask && outcome.status != Status::Waiting;
         *taint = taint.take().or(judged.taints).or_else(|| was_granted.then(|| want.label()));

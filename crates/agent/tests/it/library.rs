@@ -6,6 +6,7 @@ use pawl_agent::{
     model::{Embedded, Embedder, Model, ModelError, Purpose, Reply, Request, Sink},
     testing::{MemoryJournal, ScriptedModel},
 };
+use pawl_core::event::{Event, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -261,4 +262,39 @@ async fn a_steps_value_has_its_fields_whatever_they_are_named_and_no_known_secre
     assert_eq!(pawl.run(Task::workflow(workflow, "")).await.unwrap().answer().unwrap(), "43 north");
     let journaled = json!(events.take()).to_string();
     assert!(journaled.contains("north") && !journaled.contains(KEY), "{journaled}");
+}
+
+/// Say whether the input is on the disk.
+#[derive(Deserialize, JsonSchema)]
+struct Synced {
+    changes: bool,
+}
+
+impl Tool for Synced {
+    const NAME: &str = "synced";
+    const TIER: Tier = Tier::T0;
+
+    fn effect(&self) -> EffectClass {
+        if self.changes { EffectClass::Once } else { EffectClass::Read }
+    }
+
+    async fn run(self, cx: &ToolContext) -> Result<Output, ToolError> {
+        let is_input = |record: &Record| matches!(record.event, Event::InputReceived(_));
+        Ok(Output::text(cx.service::<Arc<MemoryJournal>>()?.has_synced(is_input).to_string()))
+    }
+}
+
+#[tokio::test]
+async fn an_input_that_nobody_acknowledges_is_synced_with_the_first_change() {
+    for acknowledged in [true, false] {
+        let model = ScriptedModel::default()
+            .calls("synced", json!({ "changes": false }))
+            .calls("synced", json!({ "changes": true }))
+            .says("Done.");
+        let (folder, journal) = (TempDir::new().unwrap(), Arc::new(MemoryJournal::default()));
+        let builder = builder(&folder, &model).journal(journal.clone()).service(journal).tool::<Synced>();
+        let prepared = builder.build().await.unwrap().prepare(Task::new("Look")).await.unwrap();
+        if acknowledged { prepared } else { prepared.unacknowledged() }.finish().await.unwrap();
+        assert_eq!(model.tool_results(), [&acknowledged.to_string(), "true"]);
+    }
 }

@@ -16,7 +16,7 @@ use pawl_core::{
     event::{Caller, CancelReason, Event, Input, Limits, Outcome, Record, Resumer, RunStart, Status},
     flow::{Conduct, Member, Method, Team},
     id::SessionId,
-    journal::Journal,
+    journal::{Durability, Journal},
     machine::Session,
     message::{Message, Reply, ToolCall, Usage},
     model::{Model, ModelError, Request, Sink},
@@ -100,7 +100,8 @@ async fn go_on(process: &Arc<Process>, shape: Shape, stops: bool) -> (Tape, Outc
             conduct,
             ..RunStart::default()
         };
-        engine.run(&mut tape, Task { run: "r".into(), start, work }, &cancel, &mut |_| {}).await.unwrap();
+        let task = Task { run: "r".into(), start, work, durability: Durability::Synced };
+        engine.run(&mut tape, task, &cancel, &mut |_| {}).await.unwrap();
     } else if stops {
         engine.cancel_open_run(&mut tape, CancelReason::Stopped, &cancel, &mut |_| {}).await.unwrap();
     }

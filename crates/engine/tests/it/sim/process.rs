@@ -8,7 +8,7 @@ use pawl_core::{
     approval::{Answer, Decision, Verdict},
     event::{Caller, CancelReason, Event, Input, Limits, Outcome, Record, Resumer, RunStart, Topic},
     id::SessionId,
-    journal::Journal,
+    journal::{Durability, Journal},
     message::ToolCall,
 };
 use pawl_engine::{Chain, Engine, Guard, Resumption, Route, Tape, Task, Update, Work};
@@ -88,7 +88,7 @@ impl Job {
             limits: self.limits(),
             ..RunStart::default()
         };
-        Task { run: self.run.clone(), start, work }
+        Task { run: self.run.clone(), start, work, durability: Durability::Synced }
     }
 }
 
