@@ -1,8 +1,6 @@
-//! The parser, with the examples that end each command's help. A test gives each of them to the parser.
+//! The examples that end each command's help. A test gives each of them to the parser.
 
-use clap::{Args, Command, CommandFactory, FromArgMatches};
-
-use crate::args::{self, Cli, RunArgs};
+use clap::Command;
 
 /// By command.
 const EXAMPLES: &[(&str, &[&str])] = &[
@@ -122,27 +120,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("man", &["pawl man | man -l -", "pawl man > ~/.local/share/man/man1/pawl.1"]),
 ];
 
-pub fn parser() -> Command {
-    with_examples(Cli::command()).mut_subcommands(with_examples)
-}
-
-/// Exits after a usage error or the help.
-pub fn parse() -> args::Command {
-    plain_run().unwrap_or_else(|| {
-        let cli = Cli::from_arg_matches_mut(&mut parser().get_matches()).unwrap_or_else(|error| error.exit());
-        cli.command.unwrap_or(args::Command::Converse(cli.conversation))
-    })
-}
-
-/// Building the list of all commands would take a twentieth of a short run. Help and errors are left to it.
-fn plain_run() -> Option<args::Command> {
-    std::env::args_os().nth(1).filter(|word| word == "run")?;
-    let parser = RunArgs::augment_args(Command::new("run"));
-    let mut matches = parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?;
-    RunArgs::from_arg_matches_mut(&mut matches).ok().map(args::Command::Run)
-}
-
-fn with_examples(command: Command) -> Command {
+pub fn with_examples(command: Command) -> Command {
     let Some((_, lines)) = EXAMPLES.iter().find(|(name, _)| *name == command.get_name()) else {
         return command;
     };

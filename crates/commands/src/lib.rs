@@ -25,6 +25,7 @@ mod mcp;
 mod mcp_serve;
 mod memory;
 mod output;
+mod parse;
 mod policy;
 mod progress;
 mod prompt;
@@ -62,7 +63,7 @@ static TAPS: LazyLock<Arc<Taps>> = LazyLock::new(Arc::default);
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     pawl_agent::supervise_if_asked();
-    let command = examples::parse();
+    let command = parse::parse();
     let mut runtime = match command {
         Command::Serve(_) | Command::Worker(_) => serve::runtime(),
         _ => tokio::runtime::Builder::new_current_thread(),

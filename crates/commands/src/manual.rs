@@ -7,7 +7,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use pawl_agent::{Error, ErrorKind};
 
-use crate::{examples, output};
+use crate::{output, parse::parser};
 
 const ENDING: &str = "\
 .SH FILES
@@ -21,13 +21,13 @@ A project's settings, which count in full after \\fBpawl trust\\fR.
 
 pub fn completions(shell: Shell) -> Result<(), Error> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut examples::parser(), "pawl", &mut script);
+    clap_complete::generate(shell, &mut parser(), "pawl", &mut script);
     output::text(&String::from_utf8_lossy(&script))
 }
 
 /// One page holds every command, so that there is one file to install and to search.
 pub fn page() -> Result<(), Error> {
-    let mut pawl = examples::parser().disable_help_subcommand(true);
+    let mut pawl = parser().disable_help_subcommand(true);
     pawl.build();
     let (man, mut page) = (Man::new(pawl.clone()), Vec::new());
     let written = [

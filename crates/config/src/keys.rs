@@ -1,7 +1,7 @@
 //! The table of settings. Checks, suggestions, variables, masking and trust all follow from it, so
 //! a new setting is one row here and one field in its section's struct.
 
-use std::{fmt, sync::LazyLock};
+use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use pawl_core::{
     catalog::DIALECTS,
@@ -99,15 +99,18 @@ pub(crate) fn rows() -> impl Iterator<Item = &'static Row> + Clone {
 
 /// The rows that `key` may lead to, in their order.
 fn rows_near(key: &[String]) -> &'static [&'static Row] {
-    /// By the first byte of their paths, and under 0 all of them.
-    static BY_INITIAL: LazyLock<[Vec<&Row>; 128]> = LazyLock::new(|| {
-        let mut lists = [const { Vec::new() }; 128];
-        lists[0].extend(rows());
-        rows().for_each(|row| lists[usize::from(row.path.as_bytes()[0])].push(row));
+    static BY_SECTION: LazyLock<BTreeMap<&str, Vec<&Row>>> = LazyLock::new(|| {
+        let mut lists = BTreeMap::<_, Vec<_>>::new();
+        for row in rows() {
+            lists
+                .entry(row.path.split_once('.').map_or(row.path, |(section, _)| section))
+                .or_default()
+                .push(row);
+        }
         lists
     });
-    let initial = key.first().and_then(|root| root.bytes().next()).unwrap_or(0);
-    BY_INITIAL.get(usize::from(initial)).map_or(&[], Vec::as_slice)
+    static ALL: LazyLock<Vec<&Row>> = LazyLock::new(|| rows().collect());
+    key.first().map_or(Some(&*ALL), |section| BY_SECTION.get(section.as_str())).map_or(&[], Vec::as_slice)
 }
 
 static ROWS: &[Row] = &[
@@ -351,8 +354,6 @@ impl Row {
 
     /// The parts of this row's path that follow `key`, if `key` leads to it.
     fn after(&self, key: &[String]) -> Option<impl Iterator<Item = &'static str> + use<>> {
-        // A row of another section shows without splitting it.
-        key.first().is_none_or(|root| self.path.starts_with(root.as_str())).then_some(())?;
         let mut parts = self.path.split('.');
         key.iter().all(|name| parts.next().is_some_and(|part| part == "*" || part == name)).then_some(parts)
     }

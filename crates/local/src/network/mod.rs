@@ -6,6 +6,7 @@
 pub mod attention;
 mod config;
 pub mod dense;
+mod layout;
 pub mod matrix;
 pub mod weights;
 
@@ -15,10 +16,7 @@ pub use config::{Config, check_sizes};
 use rayon::prelude::*;
 pub use weights::{Architecture, WEIGHTS_FILE, convert};
 
-use self::{
-    attention::Head,
-    weights::{Layout, Weights},
-};
+use self::{attention::Head, layout::Layout, weights::Weights};
 use crate::LocalError;
 
 /// How many tokens share one pass over the weights. Their activations should fit a core's cache.

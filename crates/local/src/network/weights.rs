@@ -1,6 +1,6 @@
 //! The file of converted weights: where each tensor lies in it, how it is made, and how it is mapped.
 //!
-//! The file has no header. Its layout follows from the [`Config`], and its name holds the format's version.
+//! The file has no header. Its layout follows from the [`Architecture`], and its name holds the format's version.
 
 use std::{
     fs::{self, File},
@@ -12,10 +12,7 @@ use std::{
 use memmap2::Mmap;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
-use super::{
-    Config,
-    matrix::{self, Block, COLUMNS, LANES, Matrix, from_bf16},
-};
+use super::matrix::{self, Block, COLUMNS, LANES, Matrix, from_bf16};
 use crate::LocalError;
 
 pub const WEIGHTS_FILE: &str = "weights-1.q8";
@@ -28,38 +25,11 @@ pub struct Part {
     bytes: Range<usize>,
 }
 
-pub struct Layer {
-    pub attention_norm: Part,
-    pub query_key_value: Part,
-    pub attention_out: Part,
-    pub mlp_norm: Part,
-    pub gate_up: Part,
-    pub down: Part,
-}
-
-pub struct Layout {
-    pub embedding: Part,
-    pub layers: Vec<Layer>,
-    pub norm: Part,
-    pub head: Part,
-    pub parts: Parts,
-}
-
 /// A kind of network, as its `config.json` describes one.
 pub trait Architecture: Clone + Send + 'static {
     fn read(folder: &Path) -> Result<Self, LocalError>;
 
     fn parts(&self) -> Parts;
-}
-
-impl Architecture for Config {
-    fn read(folder: &Path) -> Result<Self, LocalError> {
-        Config::read(folder)
-    }
-
-    fn parts(&self) -> Parts {
-        Layout::of(self).parts
-    }
 }
 
 /// All that a file of weights holds, in order.
@@ -97,42 +67,6 @@ impl Parts {
         let columns = (3 * channels).next_multiple_of(COLUMNS);
         let bytes = rows.div_ceil(LANES) * (columns / COLUMNS) * size_of::<Block>();
         self.add(vec![(format!("{name}.weight"), vec![rows, channels, 3])], columns, bytes)
-    }
-
-    fn layer(&mut self, config: &Config, index: usize) -> Layer {
-        let Config { hidden, feed_forward: inner, .. } = *config;
-        let (queries, keys) = (config.heads * config.head_size, config.kv_heads * config.head_size);
-        let prefix = format!("model.layers.{index}.");
-        let attention =
-            [("self_attn.q_proj", queries), ("self_attn.k_proj", keys), ("self_attn.v_proj", keys)];
-        let (gate_up, down) = if config.shared_mlp {
-            (vec![("shared_mlp.input_linear", 2 * inner)], "shared_mlp.output_linear")
-        } else {
-            (vec![("mlp.gate_proj", inner), ("mlp.up_proj", inner)], "mlp.down_proj")
-        };
-        Layer {
-            attention_norm: self.vector(&format!("{prefix}input_layernorm"), hidden),
-            query_key_value: self.matrix(&prefix, &attention, hidden),
-            attention_out: self.matrix(&prefix, &[("self_attn.o_proj", hidden)], queries),
-            mlp_norm: self.vector(&format!("{prefix}post_attention_layernorm"), hidden),
-            gate_up: self.matrix(&prefix, &gate_up, hidden),
-            down: self.matrix(&prefix, &[(down, hidden)], inner),
-        }
-    }
-}
-
-impl Layout {
-    pub fn of(config: &Config) -> Self {
-        let mut parts = Parts::default();
-        let embedding = parts.matrix("model.", &[("embed_tokens", config.vocabulary)], config.hidden);
-        let layers = (0..config.rotates.len()).map(|index| parts.layer(config, index)).collect();
-        let norm = parts.vector("model.norm", config.hidden);
-        let head = if config.tied_embeddings {
-            embedding.clone()
-        } else {
-            parts.matrix("", &[("lm_head", config.vocabulary)], config.hidden)
-        };
-        Self { embedding, layers, norm, head, parts }
     }
 }
 
