@@ -235,7 +235,7 @@ fn stamp(place: &Place) -> Result<Option<String>, ToolError> {
     if place.entry()?.is_none() {
         return Ok(None);
     }
-    let seen = match place.tree() {
+    let seen: String = match place.tree() {
         Ok(tree) => {
             tree.iter().map(|entry| format!("{} {} {}\0", entry.place, entry.size, entry.changed)).collect()
         }
@@ -243,5 +243,5 @@ fn stamp(place: &Place) -> Result<Option<String>, ToolError> {
         // Something went while it was looked at, or can't be read.
         Err(error) => error.to_string(),
     };
-    Ok(Some(seen))
+    Ok(Some(blake3::hash(seen.as_bytes()).to_string()))
 }

@@ -202,6 +202,7 @@ fn a_wait_ends_with_a_change_also_one_made_while_pawl_was_down() {
     pawl.put("d/log", "two");
     pawl.run(&["resume", "w"]).exits(0);
     assert_eq!(model.last_request().tool_result("c"), "`d` has changed");
+    assert!(!pawl.run(&["sessions", "export", "w"]).stdout.contains("d/log"), "the listing is journaled");
 }
 
 #[test]
