@@ -3,6 +3,7 @@
 #[cfg(feature = "chat")]
 pub mod chat;
 pub mod model;
+mod request;
 pub mod servers;
 pub mod tools;
 pub mod web;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc, Mutex,
@@ -12,6 +12,8 @@ use std::{
 };
 
 use serde_json::{Value, json};
+
+use crate::request::{self, Request};
 
 /// The only key that the fakes of Brave and Tavily accept.
 pub const SEARCH_KEY: &str = "made-up-search-key";
@@ -236,25 +238,8 @@ fn results(found: &[Found<'_>], snippet_key: &str) -> Vec<Value> {
 }
 
 fn read(stream: &TcpStream) -> io::Result<Hit> {
-    let (mut reader, mut head) = (BufReader::new(stream), Vec::new());
-    while !head.ends_with(b"\r\n\r\n") {
-        if reader.read_until(b'\n', &mut head)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-    }
-    let mut slots = [httparse::EMPTY_HEADER; 128];
-    let mut parsed = httparse::Request::new(&mut slots);
-    parsed.parse(&head).map_err(io::Error::other)?;
-    let pair = |header: &httparse::Header| {
-        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into())
-    };
-    let headers: BTreeMap<String, String> = parsed.headers.iter().map(pair).collect();
-    let length =
-        headers.get("content-length").map_or(Ok(0), |length| length.parse()).map_err(io::Error::other)?;
-    let mut body = String::new();
-    reader.take(length).read_to_string(&mut body)?;
-    let [method, path] = [parsed.method, parsed.path].map(|part| part.unwrap_or_default().into());
-    Ok(Hit { method, path, headers, body })
+    let Request { method, path, headers, body } = request::read(&mut BufReader::new(stream))?;
+    Ok(Hit { method, path, headers, body: String::from_utf8(body).map_err(io::Error::other)? })
 }
 
 fn write(mut stream: &TcpStream, reply: &Reply, head_only: bool) -> io::Result<()> {

@@ -192,7 +192,7 @@ impl Service for Discord {
     }
 
     fn limit_rate(&self, seconds: u64) {
-        self.world().next_limit = Some(Duration::from_secs(seconds));
+        self.world().rate.limit(seconds);
     }
 
     fn swallow_answer(&self) {

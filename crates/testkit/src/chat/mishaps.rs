@@ -1,14 +1,12 @@
 //! The bad luck that a test orders for the next message, at Slack or WhatsApp.
 
-use std::time::{Duration, Instant};
-
 use tokio::sync::watch;
+
+use super::rate::Rate;
 
 #[derive(Default)]
 pub(super) struct Mishaps {
-    /// Its seconds start with the next message.
-    pub limit: Option<u64>,
-    limited_until: Option<Instant>,
+    pub rate: Rate,
     pub swallows: bool,
     pub cuts: watch::Sender<()>,
 }
@@ -16,12 +14,7 @@ pub(super) struct Mishaps {
 impl Mishaps {
     /// The seconds that are left, if a message is refused for its rate now.
     pub fn wait(&mut self) -> Option<u64> {
-        let now = Instant::now();
-        if let Some(seconds) = self.limit.take() {
-            self.limited_until = Some(now + Duration::from_secs(seconds));
-            return Some(seconds);
-        }
-        Some(self.limited_until?.checked_duration_since(now)?.as_secs() + 1)
+        Some(self.rate.refuses_message()?.as_secs_f64().ceil() as u64)
     }
 
     /// If this answer is to be swallowed: what its handler awaits in its place.

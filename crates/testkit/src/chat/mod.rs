@@ -4,6 +4,7 @@
 mod discord;
 mod mishaps;
 mod mrkdwn;
+mod rate;
 mod server;
 mod slack;
 mod telegram;

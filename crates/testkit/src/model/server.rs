@@ -1,8 +1,7 @@
 //! HTTP/1.1 with keep-alive, on one thread for each connection.
 
 use std::{
-    collections::BTreeMap,
-    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    io::{self, BufRead, BufReader, BufWriter, Write},
     net::{SocketAddr, TcpListener, TcpStream},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
@@ -15,6 +14,7 @@ use super::{
     DIALECTS, Scripted, Seen, Shared, chat, quirks, refuses,
     scripted::{Body, Delivery},
 };
+use crate::request::{self, Request};
 
 pub(super) fn spawn(listener: TcpListener, shared: Arc<Shared>) {
     thread::spawn(move || {
@@ -65,25 +65,9 @@ fn converse(stream: &TcpStream, shared: &Shared) -> io::Result<()> {
 }
 
 fn read(reader: &mut impl BufRead) -> io::Result<Seen> {
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") {
-        if reader.read_until(b'\n', &mut head)? == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-    }
-    let mut slots = [httparse::EMPTY_HEADER; 64];
-    let mut parsed = httparse::Request::new(&mut slots);
-    parsed.parse(&head).map_err(io::Error::other)?;
-    let pair = |header: &httparse::Header| {
-        (header.name.to_lowercase(), pawl_core::text::decode(header.value).into())
-    };
-    let headers: BTreeMap<String, String> = parsed.headers.iter().map(pair).collect();
-    let length =
-        headers.get("content-length").map_or(Ok(0), |length| length.parse()).map_err(io::Error::other)?;
-    let mut body = vec![0; length];
-    Read::read_exact(reader, &mut body)?;
+    let Request { path, headers, body, .. } = request::read(reader)?;
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(Seen { path: parsed.path.unwrap_or_default().into(), headers, body, json })
+    Ok(Seen { path, headers, body, json })
 }
 
 /// The reply, and its body in two parts: the content, and what finishes it.

@@ -1,6 +1,6 @@
 //! The REST API and the host of files.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::{
     body::Bytes,
@@ -231,12 +231,7 @@ impl World {
     }
 
     fn create(&mut self, channel: u64, params: &Params) -> Answer {
-        if let Some(wait) = self.next_limit.take() {
-            self.limited_until = Some(Instant::now() + wait);
-            return Ok(too_fast(wait));
-        }
-        if let Some(wait) = self.limited_until.and_then(|until| until.checked_duration_since(Instant::now()))
-        {
+        if let Some(wait) = self.rate.refuses_message() {
             return Ok(too_fast(wait));
         }
         let (body, file) = (&params.fields, params.files.get("files[0]"));
@@ -280,7 +275,7 @@ impl World {
         self.nonces.insert(nonce, id);
         self.announce();
         let empty_for = self.setup.empties_bucket.take();
-        self.limited_until = empty_for.map(|wait| Instant::now() + wait);
+        self.rate.refuse_for(empty_for);
         Ok((bucket(empty_for), respond(200, &json)).into_response())
     }
 

@@ -1,9 +1,6 @@
 //! What there is, and what people do to it.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -13,7 +10,7 @@ use super::{
     DiscordSetup,
     gateway::{Out, Session},
 };
-use crate::chat::{Said, Shown};
+use crate::chat::{Said, Shown, rate::Rate};
 
 pub const TOKEN: &str = "OTAwMDAwMDAwMDAwMDAwMDAx.fake.token-of-the-discord-bot";
 pub const BOT: u64 = 900_000_000_000_000_001;
@@ -41,8 +38,7 @@ pub struct World {
     pub links: BTreeMap<u64, UnboundedSender<Out>>,
     pub frames: Vec<Value>,
     pub latest: Option<(&'static str, Value)>,
-    pub next_limit: Option<Duration>,
-    pub limited_until: Option<Instant>,
+    pub rate: Rate,
     pub swallows: bool,
     /// To drop one cuts the connection of its request.
     pub swallowed: Vec<oneshot::Sender<()>>,

@@ -181,7 +181,7 @@ impl Service for Slack {
     }
 
     fn limit_rate(&self, seconds: u64) {
-        self.state().mishaps.limit = Some(seconds);
+        self.state().mishaps.rate.limit(seconds);
     }
 
     fn swallow_answer(&self) {

@@ -1,7 +1,5 @@
 //! The methods that are answered at once.
 
-use std::time::Instant;
-
 use serde_json::{Value, json};
 
 use super::{GROUP, OLD_GROUP, PEOPLE, State, TOPIC, bot, bots_message, html::Text};
@@ -118,11 +116,9 @@ impl State {
     }
 
     fn post(&mut self, mut shown: Shown, text: Text) -> Result<Value, Refusal> {
-        if let Some(time) = self.next_limit.take() {
-            self.limited_until = Some(Instant::now() + time);
-            return Err(too_fast(time.as_secs_f64()));
+        if let Some(left) = self.rate.refuses_message() {
+            return Err(too_fast(left.as_secs_f64()));
         }
-        self.check_rate()?;
         shown.id = self.id().to_string();
         let message = bots_message(&shown);
         self.shown.push((shown, text));
@@ -143,8 +139,7 @@ impl State {
     }
 
     fn check_rate(&self) -> Result<(), Refusal> {
-        let left = self.limited_until.and_then(|until| until.checked_duration_since(Instant::now()));
-        left.map_or(Ok(()), |left| Err(too_fast(left.as_secs_f64())))
+        self.rate.left().map_or(Ok(()), |left| Err(too_fast(left.as_secs_f64())))
     }
 
     /// An empty message in the place that the request names.

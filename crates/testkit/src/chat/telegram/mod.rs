@@ -7,14 +7,14 @@ mod web;
 use std::{
     collections::BTreeSet,
     sync::{Arc, Mutex, MutexGuard},
-    time::{Duration, Instant, SystemTime},
+    time::SystemTime,
 };
 
 use pawl_core::channel::Account;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::{Said, Server, Service, Shown};
+use super::{Said, Server, Service, Shown, rate::Rate};
 
 const TOKEN: &str = "4242:made-up_secret";
 const BOT: i64 = 4242;
@@ -63,8 +63,7 @@ struct State {
     commands: Vec<String>,
     toasts: Vec<String>,
     typings: usize,
-    next_limit: Option<Duration>,
-    limited_until: Option<Instant>,
+    rate: Rate,
     swallows: bool,
     refusals: Vec<String>,
 }
@@ -216,7 +215,7 @@ impl Service for Telegram {
     }
 
     fn limit_rate(&self, seconds: u64) {
-        self.state().next_limit = Some(Duration::from_secs(seconds));
+        self.state().rate.limit(seconds);
     }
 
     fn swallow_answer(&self) {

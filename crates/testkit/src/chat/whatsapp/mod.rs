@@ -200,7 +200,7 @@ impl Service for WhatsApp {
     }
 
     fn limit_rate(&self, seconds: u64) {
-        self.state().mishaps.limit = Some(seconds);
+        self.state().mishaps.rate.limit(seconds);
     }
 
     /// The message's statuses follow only once its request has ended.
