@@ -21,6 +21,7 @@ super::on_kernels![
     a_refused_host_fails_the_connection: BOTH,
     an_answer_outlasts_the_wait: &[FULL],
     a_background_job_asks_nobody: &[FULL],
+    the_users_proxy_is_the_one_in_upper_case: &[FULL],
     the_proxy_turns_bad_requests_away: BOTH,
     a_server_is_reached_by_its_session_and_the_user_only: MOUNTS,
     the_user_reaches_a_server: BOTH,
@@ -159,6 +160,15 @@ async fn a_background_job_asks_nobody(mut site: Site) {
     site.report(&job).await;
     let report = site.commands().watch(&site.session, job.number, Duration::from_secs(60)).await.unwrap();
     assert_eq!(report.unwrap().findings.unwrap().blocked, blocked(REMOTE, 80, Blocker::NoAnswer));
+}
+
+async fn the_users_proxy_is_the_one_in_upper_case(mut site: Site) {
+    let [all, lower, upper] = [Server::as_users_proxy(&mut site), Server::start(), Server::start()];
+    site.set("http_proxy", format!("http://{}", lower.address));
+    site.set("HTTP_PROXY", format!("http://{}", upper.address));
+    site.hosts.allowed = vec![REMOTE.into()];
+    assert_eq!(site.ok(&format!("curl -sS http://{REMOTE}/")).await, "hello");
+    assert_eq!([all, lower, upper].map(|proxy| proxy.requests().len()), [0, 0, 1]);
 }
 
 async fn the_proxy_turns_bad_requests_away(mut site: Site) {
