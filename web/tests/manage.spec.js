@@ -90,9 +90,9 @@ test('keys and settings are changed, and the audit trail tells', async ({ page, 
   await expect(rows(page).filter({ hasText: 'ann' })).toHaveCount(0);
 
   await link(page, 'Settings').click();
-  await expect(page.getByRole('button', { name: /^limits.turns/ })).toBeVisible();
+  await expect(page.getByRole('button', { name: /^limits.turns_per_day/ })).toBeVisible();
   await page.getByLabel('Find a setting').fill('USD');
-  await expect(page.getByRole('button', { name: /^limits.turns/ })).toHaveCount(0);
+  await expect(page.getByRole('button', { name: /^limits.turns_per_day/ })).toHaveCount(0);
   await page.getByRole('button', { name: /^limits.usd_per_day/ }).click();
   await page.getByLabel('Value').fill('plenty');
   await button(page, 'Save').click();
