@@ -9,7 +9,7 @@ use pawl_core::{
     tool::{OUTCOME_UNKNOWN, Output, ToolContext, ToolError},
 };
 use pawl_fetch::unless_cancelled;
-use pawl_paths::if_found;
+use pawl_paths::absent_is_fine;
 use tokio::{
     io::BufReader,
     net::{
@@ -152,5 +152,5 @@ pub async fn halt(home: &Path) -> io::Result<()> {
 pub async fn forget(home: &Path, session: &SessionId) -> io::Result<()> {
     let folder = Folder::of(home, session);
     quit(&folder).await?;
-    if_found(fs::remove_dir_all(&folder.0)).map(drop)
+    absent_is_fine(fs::remove_dir_all(&folder.0))
 }

@@ -13,12 +13,12 @@ use std::{
 };
 
 use pawl_core::id::SessionId;
-use pawl_paths::make_folder;
+use pawl_paths::{absent_is_fine, make_folder};
 
 use crate::{
     closed::Closed,
     copy,
-    index::{INDEX, Index, absent_is_fine, remove_packs},
+    index::{INDEX, Index, remove_packs},
     walk::as_path,
 };
 

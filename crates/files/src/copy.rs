@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path, time::SystemTime};
 
+use pawl_paths::absent_is_fine;
+
 use crate::{
     closed::Closed,
-    index::{Entry, INDEX, Index, PackWriter, absent_is_fine, remove_packs},
+    index::{Entry, INDEX, Index, PackWriter, remove_packs},
     walk::{Name, as_path, read_content, walk},
 };
 

@@ -13,6 +13,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use pawl_paths::absent_is_fine;
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
@@ -207,8 +208,4 @@ pub fn remove_packs(folder: &Path, except: Option<&str>) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn absent_is_fine(removal: io::Result<()>) -> io::Result<()> {
-    removal.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

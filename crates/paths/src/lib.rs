@@ -20,6 +20,10 @@ pub fn make_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
+pub fn absent_is_fine(removal: io::Result<()>) -> io::Result<()> {
+    if_found(removal).map(drop)
+}
+
 pub fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

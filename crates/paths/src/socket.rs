@@ -14,7 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::if_found;
+use crate::{absent_is_fine, if_found};
 
 const NAME: &str = "socket";
 
@@ -40,7 +40,7 @@ impl Socket<'_> {
     }
 
     pub fn remove(&self) -> io::Result<()> {
-        if_found(fs::remove_file(self.0.join(NAME))).map(drop)
+        absent_is_fine(fs::remove_file(self.0.join(NAME)))
     }
 
     fn by_short_path<T>(&self, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {

@@ -20,7 +20,7 @@ use std::{
     sync::LazyLock,
 };
 
-use pawl_paths::{Socket, if_found, make_folder};
+use pawl_paths::{Socket, absent_is_fine, if_found, make_folder};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -215,7 +215,7 @@ impl Folder {
 }
 
 fn remove_file(path: &Path) -> io::Result<()> {
-    if_found(fs::remove_file(path)).map(drop)
+    absent_is_fine(fs::remove_file(path))
 }
 
 #[cfg(not(target_os = "macos"))]
